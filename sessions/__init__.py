@@ -1,0 +1,1 @@
+"""The truth about sessions: models, actions, the journal and recovery."""
