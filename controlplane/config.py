@@ -1,0 +1,192 @@
+"""What the environment says about an installation. Imports no Django, so any process can ask."""
+
+import codecs
+import hashlib
+import io
+import math
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+DEFAULT_PORT = 8000
+KEYS = ("SECRET_KEY", "AUDIT_SEAL_KEY")
+
+
+class InstallationError(Exception):
+    """The installation cannot be used as it is set up. The message says what to do about it."""
+
+
+def load_env_file(path: Path = Path(".env")) -> None:
+    """Add a `.env` file's variables to the environment; those already set win."""
+    if not path.is_file():
+        return
+    from dotenv.parser import parse_stream
+
+    try:
+        text = _decode(path.read_bytes())
+    except OSError as error:
+        raise InstallationError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise InstallationError(f"Cannot read {path}: save it as UTF-8.") from None
+    found = {}
+    for line in parse_stream(io.StringIO(text, newline=None)):
+        # The line itself stays out of the message, because it may hold a secret.
+        if line.error or "\0" in line.original.string or "=" in (line.key or ""):
+            source = line.original.string
+            number = line.original.line + source[: len(source) - len(source.lstrip())].count("\n")
+            raise InstallationError(f"Line {number} of {path} is not of the form NAME=value.")
+        if line.key and line.value is not None:
+            found[line.key] = line.value
+    for name, value in found.items():
+        os.environ.setdefault(name, value)
+
+
+def _decode(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return raw.decode("utf-16")
+    if b"\0" in raw[:2]:
+        return raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le")
+    return raw.decode("utf-8-sig")
+
+
+def text(name: str, default: str = "") -> str:
+    """The variable CONTROLPLANE_<name>. An empty one counts as unset."""
+    return os.environ.get(f"CONTROLPLANE_{name}", "").strip() or default
+
+
+def seconds(name: str, default: float) -> float:
+    given = text(name, str(default))
+    try:
+        value = float(given)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise InstallationError(f"CONTROLPLANE_{name} must be a number of seconds above 0, not {given!r}.")
+    return value
+
+
+def is_embedded() -> bool:
+    return not text("DATABASE_URL")
+
+
+def home() -> Path:
+    # An external database is the same from every folder, so its keys must be too.
+    default = ".controlplane" if is_embedded() else "~/.controlplane"
+    return Path(text("HOME", default)).expanduser().resolve()
+
+
+def prepare_home() -> Path:
+    """Create the home and its keys, unless they exist."""
+    folder = home()
+    try:
+        if not folder.is_dir():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+        for name in KEYS:
+            if not text(name) and not _key_file(name).exists():
+                _create_key(_key_file(name))
+    except OSError as error:
+        raise InstallationError(
+            f"Cannot write to {folder}: {error.strerror}. Set CONTROLPLANE_HOME to a folder of your own."
+        ) from None
+    return folder
+
+
+def _key_file(name: str) -> Path:
+    return home() / name.lower().replace("_", "-")
+
+
+def _create_key(path: Path) -> None:
+    # Linking a finished file lets the first of several racing processes win, and nobody reads half a key.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(secrets.token_urlsafe(48) + "\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+        try:
+            os.link(draft.name, path)
+        except FileExistsError:
+            return
+
+
+def key(name: str) -> str:
+    """One of KEYS, from the environment or else from the home."""
+    if given := text(name):
+        return given
+    path = _key_file(name)
+    try:
+        if not path.exists():
+            if is_embedded() and not (home() / "postgres").exists():
+                return secrets.token_urlsafe(48)  # No installation, so nothing to sign: leave no files.
+            prepare_home()
+        return path.read_text().strip()
+    except OSError as error:
+        raise InstallationError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def socket_folder(home: Path) -> Path:
+    """Where a home's PostgreSQL listens: outside it, since a socket's path ends at about 100 bytes."""
+    return Path("/tmp") / f"controlplane-{hashlib.sha256(os.fsencode(home)).hexdigest()[:16]}"
+
+
+def embedded_database(home: Path) -> dict[str, str]:
+    return {
+        "host": str(socket_folder(home)),
+        "port": "5432",
+        "user": "controlplane",
+        "dbname": "controlplane",
+        "sslmode": "disable",
+    }
+
+
+def database(name: str = "DATABASE_URL") -> dict[str, str]:
+    """libpq's parameters for the database in CONTROLPLANE_<name>, or else for the installation's own."""
+    url = text(name)
+    if not url:
+        return embedded_database(home()) if name == "DATABASE_URL" else database()
+    import psycopg
+
+    try:
+        given = {key: str(value) for key, value in psycopg.conninfo.conninfo_to_dict(url).items()}
+    except psycopg.Error:  # Its message may quote the password.
+        given = {}
+    if not given.get("dbname"):
+        raise InstallationError(
+            f"CONTROLPLANE_{name} must look like postgresql://USER:PASSWORD@HOST:5432/DATABASE."
+        )
+    # Without these, a connection cut off by the network would hang for a quarter of an hour.
+    patience = {
+        "connect_timeout": "5",
+        "keepalives_idle": "10",
+        "keepalives_interval": "5",
+        "keepalives_count": "3",
+        "tcp_user_timeout": "25000",
+    }
+    return patience | given
+
+
+def conninfo(parameters: dict[str, str]) -> str:
+    from psycopg.conninfo import make_conninfo
+
+    return make_conninfo("", **parameters)
+
+
+def public_url() -> str:
+    """Where people reach the dashboard: as configured, or else where `up` last served it."""
+    url = text("PUBLIC_URL")
+    if not url:
+        try:
+            return (home() / "url").read_text().strip() or f"http://127.0.0.1:{DEFAULT_PORT}"
+        except OSError:
+            return f"http://127.0.0.1:{DEFAULT_PORT}"
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or parts.path.strip("/") or parts.query or parts.fragment:
+        raise InstallationError(
+            f"CONTROLPLANE_PUBLIC_URL must look like https://agents.example.com, with no path, not {url!r}."
+        )
+    return f"{parts.scheme}://{parts.netloc}"

@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend, with a pool that gets over a database restart quickly."""

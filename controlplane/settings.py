@@ -1,0 +1,118 @@
+"""Django's settings, all derived from the environment. docs/configuration.md lists the variables."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from controlplane import config
+
+config.load_env_file()
+
+# The wheel carries templates/ and static/ inside the package; a checkout has them beside it.
+_package = Path(__file__).resolve().parent
+ASSETS = _package if (_package / "templates").is_dir() else _package.parent
+
+SECRET_KEY = config.key("SECRET_KEY")
+AUDIT_SEAL_KEY = config.key("AUDIT_SEAL_KEY")
+PUBLIC_URL = config.public_url()
+LEASE_SECONDS = config.seconds("LEASE_SECONDS", 15)
+DRAIN_SECONDS = config.seconds("DRAIN_SECONDS", 25)
+BROKER_URL = config.text("BROKER_URL")
+WAKE = "controlplane.worker.broker.wake"
+
+_database = config.database()
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": {
+        "ENGINE": "controlplane.database",
+        "NAME": _database.pop("dbname"),
+        "USER": _database.pop("user", ""),
+        "PASSWORD": _database.pop("password", ""),
+        "HOST": _database.pop("host", ""),
+        "PORT": _database.pop("port", ""),
+        "OPTIONS": {**_database, "pool": {"min_size": 1, "max_size": 10, "timeout": 15, "max_idle": 60}},
+    }
+}
+# LISTEN and advisory locks belong to a connection, so they cannot go through a transaction pooler.
+DIRECT_DATABASE = config.conninfo(config.database("DIRECT_DATABASE_URL"))
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "ninja",
+    "controlplane.dashboard",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "controlplane.urls"
+ASGI_APPLICATION = "controlplane.asgi.application"
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+SERVESTATIC_USE_FINDERS = True  # Served from where they lie, so there is no collectstatic step.
+SERVESTATIC_USE_MANIFEST = False
+
+_public = urlsplit(PUBLIC_URL)
+_public_host = f"[{_public.hostname}]" if ":" in str(_public.hostname) else str(_public.hostname)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", _public_host]
+ALLOWED_HOSTS += config.text("ALLOWED_HOSTS").replace(",", " ").split()
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+# Browsers share cookies among the ports of a host, so Django's default names would clash with other apps.
+SESSION_COOKIE_NAME = "controlplane_sign_in"
+CSRF_COOKIE_NAME = "controlplane_csrf"
+LOGIN_URL = "/sign-in/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+# Above the 16 MiB that a value may take, so that the error for a larger one can name that limit.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 40 * 2**20
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+_log_level = config.text("LOG_LEVEL", "INFO").upper()
+if _log_level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
+    raise config.InstallationError("CONTROLPLANE_LOG_LEVEL must be debug, info, warning or error.")
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        **{name: {"level": _log_level} for name in ("controlplane", "sessions", "audit")},
+        "django": {"level": "ERROR"},
+        "psycopg.pool": {"level": "ERROR"},  # It warns of every attempt to reconnect.
+    },
+}

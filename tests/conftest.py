@@ -1,0 +1,86 @@
+import os
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+
+from controlplane.embedded.postgres import Postgres
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# No test may reach a real installation, provider or telemetry service through the developer's environment.
+for name in list(os.environ):
+    if name.startswith(("CONTROLPLANE_", "ANTHROPIC_", "OPENAI_", "AWS_", "CURSOR_", "OTEL_")):
+        del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    DO_NOT_TRACK="1",
+    CREWAI_DISABLE_TELEMETRY="true",
+    CREWAI_TRACING_ENABLED="false",
+    LANGSMITH_TRACING="false",
+    LANGCHAIN_TRACING_V2="false",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+)
+
+
+def unavailable(advice):
+    """Skip for want of something that a developer may lack, but CI must have."""
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(advice, pytrace=False)
+    pytest.skip(advice)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of recorded third-party data, which is not part of the repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        unavailable("Needs the recorded data sets: put them in ../shared/data, beside this checkout.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """The path of the browser's program, for Playwright's `executable_path`."""
+    for name in ("chromium", "chromium-browser", "google-chrome"):
+        if path := shutil.which(name):
+            return path
+    return unavailable("Needs Chromium on the PATH: `apt-get install chromium`.")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """This test process's own server, so that parallel runs share nothing."""
+    server = Postgres(settings.HOME, fsync=False)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+        shutil.rmtree(settings.HOME, ignore_errors=True)
+
+
+def delete_everything(style, tables, **options):
+    # The audit tables' triggers refuse this, but a replica's session fires none.
+    deletes = "; ".join(f'DELETE FROM "{table}"' for table in tables)
+    return ["SET LOCAL session_replication_role = replica", deletes]
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(postgres, django_test_environment, django_db_blocker):
+    with django_db_blocker.unblock():
+        call_command("migrate", verbosity=0, skip_checks=True)
+    with mock.patch.object(type(connection.ops), "sql_flush", staticmethod(delete_everything)):
+        yield
+    with django_db_blocker.unblock():
+        connection.close()
+        connection.close_pool()
