@@ -1,0 +1,22 @@
+"""Appending to a chain."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+
+INSTALLATION = UUID(int=0)
+_INSTALLATION_LOCK = 0x63_70_61_75
+
+
+def append(chain: UUID, actor: str, action: str, /, **details: Any) -> None:
+    """Add an event in the caller's transaction, which must hold the lock that orders this chain."""
+    if not connection.in_atomic_block:
+        raise RuntimeError("An audit event must commit together with its change: open a transaction.")
+    facts = {name: value for name, value in details.items() if value not in (None, "")}
+    text = json.dumps(facts, separators=(",", ":"), default=str)
+    with connection.cursor() as cursor:
+        if chain == INSTALLATION:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s, 0)", [_INSTALLATION_LOCK])
+        cursor.execute("SELECT audit_append(%s, %s, %s, %s)", [chain, actor, action, text])

@@ -1,0 +1,18 @@
+"""The chain's hash. It needs no database, so an export can be verified anywhere."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+
+GENESIS = bytes(32)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def microseconds(at: datetime) -> int:
+    return (at - _EPOCH) // _MICROSECOND
+
+
+def link(previous: bytes, chain: str, number: int, at: int, actor: str, action: str, details: str) -> bytes:
+    """The hash of one event, `at` in microseconds since 1970. `audit_append` in SQL computes the same."""
+    text = f"{chain}\n{number}\n{at}\n{actor}\n{action}\n{details}"
+    return hashlib.sha256(previous + text.encode()).digest()

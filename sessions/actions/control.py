@@ -1,0 +1,77 @@
+"""Pausing, resuming and cancelling a session. Each is a request that a running step does not feel."""
+
+from uuid import UUID
+
+from django.db import transaction
+
+from sessions import transitions
+from sessions.actors import Actor
+from sessions.errors import Conflict
+from sessions.models import Session
+from sessions.pauses import close_pause, open_pause, question
+from sessions.validation import note_text
+from sessions.words import BY_OPERATOR, UNFINISHED, Reason, Role, State
+
+
+@transaction.atomic
+def pause(actor: Actor, session_id: UUID | str, *, note: str = "") -> Session:
+    actor.require(Role.OPERATOR)
+    session = transitions.lock(session_id)
+    transitions.require_unfinished(session)
+    if session.cancel_requested:
+        raise Conflict("The session is being cancelled.")
+    if not session.pause_requested:
+        note = note_text(note)
+        message = f"{actor.name} paused this session" + (f": {note}" if note else ".")
+        transitions.record(session, actor, "session.pause_requested", note=note)
+        open_pause(session, question(BY_OPERATOR, Reason.OPERATOR, message), actor=actor)
+        state = State.RUNNING if session.state == State.RUNNING else State.PAUSED
+        transitions.update(session, pause_requested=True, state=state)
+    return session
+
+
+@transaction.atomic
+def resume(actor: Actor, session_id: UUID | str, *, note: str = "") -> Session:
+    """Lift an operator's pause. Any other pause needs its own decision."""
+    actor.require(Role.OPERATOR)
+    session = transitions.lock(session_id)
+    transitions.require_unfinished(session)
+    pauses = list(session.pauses.filter(closed_at=None))
+    if by_operator := next((found for found in pauses if found.key == BY_OPERATOR), None):
+        close_pause(session, by_operator, actor, "resume", note=note_text(note))
+    elif pauses:
+        choices = " or ".join(pauses[0].choices)
+        raise Conflict(
+            f"The session waits for a decision on pause {pauses[0].id} ({pauses[0].reason}): {choices}."
+        )
+    else:
+        raise Conflict(f"The session is not paused: it is {session.state}.")
+    return session
+
+
+@transaction.atomic
+def cancel(actor: Actor, session_id: UUID | str, *, note: str = "") -> Session:
+    """Cancel a session and its children. One with an unresolved effect ends once its outcome is known."""
+    actor.require(Role.OPERATOR)
+    session = transitions.lock(session_id, to_end=True)
+    if session.state != State.CANCELLED:
+        transitions.require_unfinished(session)
+        request_cancel(actor, session, note_text(note))
+    return session
+
+
+def request_cancel(actor: Actor, session: Session, note: str) -> None:
+    """Cancel a session that was locked `to_end`."""
+    if session.ended or session.cancel_requested:
+        return
+    transitions.update(session, cancel_requested=True, pause_requested=False)
+    transitions.record(session, actor, "session.cancel_requested", note=note)
+    transitions.withdraw_pauses(
+        session, reason__in=[reason for reason in Reason if reason != Reason.IN_DOUBT]
+    )
+    if session.state == State.RUNNING or transitions.has_unresolved_effect(session):
+        transitions.wake(session)
+    else:
+        transitions.end(session, actor, State.CANCELLED)
+    for child in session.children.filter(state__in=UNFINISHED).order_by("id").values_list("id", flat=True):
+        request_cancel(actor, transitions.lock(child), note)

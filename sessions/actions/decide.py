@@ -1,0 +1,109 @@
+"""Deciding a pause."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from sessions import transitions
+from sessions.actors import Actor
+from sessions.errors import Conflict, Invalid, NotFound
+from sessions.models import Pause, Session
+from sessions.pauses import close_pause
+from sessions.validation import check_schema, encoded, note_text
+from sessions.values import digest, jsonable, loads, same
+from sessions.words import EXPIRED, WITHDRAWN, Role
+
+NO_VALUE: Any = object()
+_TAKE_A_VALUE = ("approve", "happened", "supply", "answer", "raise")
+
+
+def lock_pause(pause_id: UUID | str) -> tuple[Session, Pause]:
+    """Lock an open pause through its session; a closed one is refused with who closed it."""
+    found = Pause.objects.filter(id=transitions.as_uuid(pause_id, "pause"))
+    session_id = found.values_list("session_id", flat=True).first()
+    if session_id is None:
+        raise NotFound(f"There is no pause {pause_id}.")
+    session, pause = transitions.lock(session_id), found.get()
+    if pause.choice == WITHDRAWN:
+        raise Conflict(f"This pause no longer needs a decision: the session is {session.state}.")
+    if pause.choice == EXPIRED or (
+        not pause.choice and pause.expires_at and pause.expires_at <= timezone.now()
+    ):
+        raise Conflict("This pause expired before anyone decided it.")
+    if pause.choice:
+        raise Conflict(f"{pause.decided_by} has already decided this: {pause.choice.replace('_', ' ')}.")
+    return session, pause
+
+
+@transaction.atomic
+def decide(
+    actor: Actor, pause_id: UUID | str, choice: str, *, value: Any = NO_VALUE, note: str = ""
+) -> Pause:
+    """Decide a pause, once. An approval that needs a second person stays open until it has one."""
+    actor.require(Role.OPERATOR)
+    session, pause = lock_pause(pause_id)
+    choice, note = choice.strip().lower(), note_text(note)
+    if choice not in pause.choices:
+        raise Invalid(f"{choice!r:.60} is not a choice for this pause. Choose {' or '.join(pause.choices)}.")
+    if choice not in _TAKE_A_VALUE:
+        if value is not NO_VALUE and value is not None:
+            raise Invalid(f"The choice {choice} takes no value.")
+        text = None
+    elif choice == "approve":
+        text = _edits(pause, value)
+        if not _enough_approvers(actor, session, pause, text, note):
+            return pause
+        text = pause.value
+    else:
+        text = _result(pause, choice, value)
+    close_pause(session, pause, actor, choice, value=text, note=note)
+    return pause
+
+
+def _result(pause: Pause, choice: str, value: Any) -> str | None:
+    if value is NO_VALUE:
+        try:
+            check_schema(None, pause.schema, "value")
+        except Invalid:
+            raise Invalid(
+                f"The choice {choice} needs a value: what the workflow should go on with."
+            ) from None
+        return None
+    text = encoded(value, "value")
+    check_schema(value, pause.schema, "value")
+    return text
+
+
+def _edits(pause: Pause, value: Any) -> str | None:
+    """The arguments that differ from those asked for. The rest keep their exact types and values."""
+    if value is NO_VALUE or value is None:
+        return None
+    if not isinstance(value, dict):
+        raise Invalid("An approval's value must be an object that holds the edited arguments.")
+    encoded(value, "value")
+    asked = loads(pause.arguments) or {}
+    edits = {
+        name: new
+        for name, new in value.items()
+        if name not in asked or not same(jsonable(asked[name]), jsonable(new))
+    }
+    check_schema(edits, {**pause.schema, "required": []}, "edit")
+    return encoded(edits, "value") if edits else None
+
+
+def _enough_approvers(actor: Actor, session: Session, pause: Pause, edits: str | None, note: str) -> bool:
+    if edits is not None and not same(loads(edits), loads(pause.value)):
+        pause.value, pause.approved_by = edits, []  # earlier approvers saw other arguments
+    if actor.name in pause.approved_by:
+        raise Conflict("You have already approved this; it needs a second person.")
+    pause.approved_by.append(actor.name)
+    pause.save(update_fields=["value", "approved_by"])
+    if len(pause.approved_by) >= pause.approvers:
+        return True
+    value = pause.value and digest(pause.value)
+    transitions.record(
+        session, actor, "pause.approved", pause=pause.id, step=pause.position, value=value, note=note
+    )
+    return False

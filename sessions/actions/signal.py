@@ -1,0 +1,34 @@
+"""Sending a session something that it waits for, or will."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from sessions import transitions
+from sessions.actors import Actor
+from sessions.errors import Conflict
+from sessions.models import Session
+from sessions.validation import encoded, identifier
+from sessions.values import digest, loads, same
+from sessions.words import Role
+
+
+@transaction.atomic
+def signal(
+    actor: Actor, session_id: UUID | str, name: str, value: Any = None, *, key: str | None = None
+) -> Session:
+    """Signals of one name are taken in order, each once. Repeating one with its `key` changes nothing."""
+    session = transitions.lock(session_id)
+    actor.require(Role.OPERATOR, agent_of=session.workflow_id)
+    name, text = identifier(name, "signal's name"), encoded(value, "value")
+    key = None if key is None else identifier(key, "key")
+    if key and (earlier := session.signals.filter(key=key).first()):
+        if earlier.name != name or not same(loads(earlier.value), loads(text)):
+            raise Conflict(f"The key {key!r} was already used for another signal.")
+        return session
+    transitions.require_unfinished(session)
+    session.signals.create(name=name, value=text, key=key, sent_by=actor.name)
+    transitions.record(session, actor, "session.signalled", name=name, value=digest(text))
+    transitions.wake(session)
+    return session

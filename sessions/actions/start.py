@@ -1,0 +1,114 @@
+"""Starting a session."""
+
+import uuid
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from sessions import transitions
+from sessions.actions.people import ensure_admin, find_user
+from sessions.actors import Actor
+from sessions.errors import Conflict, Invalid, NotFound, suggest
+from sessions.models import Label, Session, User, Workflow
+from sessions.validation import check_schema, encoded, identifier
+from sessions.values import clean, digest, jsonable, loads, same
+from sessions.words import Role
+
+
+def find_workflow(name: str) -> Workflow:
+    if workflow := Workflow.objects.filter(name=clean(name)).first():
+        return workflow
+    hint = suggest(name, Workflow.objects.values_list("name", flat=True))
+    raise NotFound(
+        f"There is no workflow {name!r:.200}.{hint or ' None is registered: start a worker first.'}"
+    )
+
+
+def find_owner(name: str) -> User:
+    user = find_user(name)
+    if user.role == Role.VIEWER:
+        raise Invalid(f"{user.name} is a viewer, and an owner must be able to decide pauses.")
+    return user
+
+
+def start(
+    actor: Actor,
+    workflow: str,
+    input: dict[str, Any] | None = None,
+    *,
+    key: str | None = None,
+    owner: str | None = None,
+    drill: bool = False,
+) -> tuple[Session, bool]:
+    """The session, and whether it is new. The same key gives the same session, if the input is the same."""
+    actor.require(Role.OPERATOR, agent_of=workflow)
+    definition = find_workflow(workflow)
+    input = {} if input is None else input
+    if not isinstance(input, dict):
+        raise Invalid("The input must be an object that holds the workflow's keyword arguments.")
+    text = encoded(input, "input")
+    key = None if key is None else identifier(key, "key")
+    if key and (session := _started_before(definition, key, text)):
+        return session, False
+    check_schema(input, definition.schema, "input")
+    try:
+        with transaction.atomic():
+            named = find_owner(owner) if owner else None
+            return create(actor, definition, text, owner=named, key=key, drill=drill), True
+    except IntegrityError:
+        if key and (session := _started_before(definition, key, text)):
+            return session, False
+        raise
+
+
+def _started_before(workflow: Workflow, key: str, text: str) -> Session | None:
+    session = Session.objects.filter(workflow=workflow, key=key).first()
+    if session and not session.erased_at and not same(loads(session.input), loads(text)):
+        raise Conflict(
+            f"The key {key!r} belongs to session {session.id}, which was started with other input."
+        )
+    return session
+
+
+def create(
+    actor: Actor, workflow: Workflow, input: str, *, owner: User | None = None, **fields: Any
+) -> Session:
+    """Store and queue a session with checked, encoded input, in the caller's transaction."""
+    warning = ""
+    if owner is None:
+        owner, warning = _default_owner(actor, workflow)
+    identity = fields.pop("id", None) or uuid.uuid4()
+    session = Session.objects.create(
+        id=identity,
+        root=fields.pop("root", identity),
+        workflow=workflow,
+        owner=owner,
+        warning=warning,
+        started_by=actor.name,
+        input=input,
+        **fields,
+    )
+    if workflow.labels:
+        given = jsonable(loads(input), cleaned=True)
+        names = [
+            name for name in workflow.labels if given.get(name) is not None and name not in workflow.sensitive
+        ]
+        Label.objects.bulk_create(Label(session=session, name=n, value=str(given[n])[:200]) for n in names)
+    transitions.record(
+        session, actor, "session.started", workflow=workflow.name, owner=owner.name, input=digest(input)
+    )
+    transitions.send_wakeup(session.id, workflow.name)
+    return session
+
+
+def _default_owner(actor: Actor, workflow: Workflow) -> tuple[User, str]:
+    able = User.objects.filter(is_active=True).exclude(role=Role.VIEWER)
+    if workflow.owner and (named := able.filter(name__iexact=workflow.owner).first()):
+        return named, ""
+    fallback = actor.user or ensure_admin()
+    if not workflow.owner:
+        return fallback, ""
+    return fallback, (
+        f"The workflow names {workflow.owner!r} as its owner, who is no active operator here, "
+        f"so the session went to {fallback.name}."
+    )

@@ -1,0 +1,32 @@
+import json
+from typing import Any
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Now
+
+
+class Workflow(models.Model):
+    """What the code that registered last says of a workflow, and the operators' switch to hold it."""
+
+    name = models.TextField(primary_key=True)
+    description = models.TextField(default="")
+    version = models.TextField(default="", help_text="A digest of its source.")
+    owner = models.TextField(default="")
+    escalate_to = ArrayField(models.TextField(), default=list)
+    sla = models.FloatField(null=True, help_text="Seconds within which a person should answer a pause.")
+    runbook = models.TextField(default="")
+    done = models.TextField(default="")
+    labels = ArrayField(models.TextField(), default=list, help_text="The arguments to find sessions by.")
+    sensitive = ArrayField(models.TextField(), default=list, help_text="The names of fields to mask.")
+    concurrency = models.IntegerField(null=True)
+    input_schema = models.TextField(default="{}", help_text="JSON Schema; text keeps the fields' order.")
+    effects = models.JSONField(default=list, help_text="Each effect and how it recovers.")
+    remote = models.BooleanField(default=False, help_text="Run by an agent elsewhere, not by our workers.")
+    held = models.BooleanField(default=False)
+    registered_at = models.DateTimeField(db_default=Now())
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = json.loads(self.input_schema)
+        return schema

@@ -1,0 +1,72 @@
+-- Begin or finish a step in one round trip: check the claim under the session's row lock, then write the
+-- checkpoint, its blobs and its audit event. Answers 'written', 'repeated', 'fenced' or why it must stop.
+CREATE OR REPLACE FUNCTION write_checkpoint(
+    p_session uuid, p_token uuid, p_begin boolean, p_position integer, p_revision integer,
+    p_started float8, p_ended float8, p_key text, p_name text, p_kind text, p_status text,
+    p_arguments text, p_approved text, p_result text, p_promise text, p_attempts text, p_facts text,
+    p_action text, p_details text, p_blob_index text, p_blob_data bytea
+) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    s record;
+    v_finished boolean := p_action LIKE '%.finished' OR p_action LIKE '%.raised';
+BEGIN
+    UPDATE agent_sessions_session
+    SET steps = greatest(steps, p_position),
+        progress_at = now(),
+        crashes = CASE WHEN v_finished THEN 0 ELSE crashes END
+    WHERE id = p_session AND token = p_token
+    RETURNING cancel_requested, pause_requested, interrupted, workflow_id, owner_id INTO s;
+    IF NOT FOUND THEN
+        RETURN 'fenced';
+    END IF;
+
+    IF p_begin AND (s.cancel_requested OR s.pause_requested
+                    OR (SELECT held FROM agent_sessions_workflow WHERE name = s.workflow_id)) THEN
+        UPDATE agent_sessions_session SET steps = (
+            SELECT coalesce(max(position), 0) FROM agent_sessions_checkpoint WHERE session_id = p_session
+        ) WHERE id = p_session;
+        IF EXISTS (SELECT FROM agent_sessions_checkpoint
+                   WHERE session_id = p_session AND position = p_position AND revision >= p_revision) THEN
+            RETURN 'repeated';
+        END IF;
+        RETURN CASE WHEN s.cancel_requested THEN 'cancel' WHEN s.pause_requested THEN 'pause' ELSE 'hold' END;
+    END IF;
+
+    INSERT INTO agent_sessions_checkpoint AS c (
+        session_id, position, revision, started_at, ended_at, key, name, kind, status,
+        arguments, approved, result, promise, attempts, facts)
+    VALUES (
+        p_session, p_position, p_revision, to_timestamp(p_started), to_timestamp(p_ended), p_key, p_name,
+        p_kind, p_status, p_arguments, p_approved, p_result, p_promise, p_attempts::jsonb, p_facts::jsonb)
+    ON CONFLICT (session_id, position) DO UPDATE
+    SET revision = excluded.revision, ended_at = excluded.ended_at, status = excluded.status,
+        arguments = excluded.arguments, approved = excluded.approved, result = excluded.result,
+        promise = excluded.promise, attempts = excluded.attempts, facts = excluded.facts
+    WHERE c.revision < excluded.revision;
+    IF NOT FOUND THEN
+        RETURN 'repeated';
+    END IF;
+
+    IF p_blob_index IS NOT NULL THEN
+        -- Each entry of the index is [digest, base, keep, offset into p_blob_data, length].
+        INSERT INTO agent_sessions_blob (session_id, digest, base, keep, data)
+        SELECT p_session, b->>0, b->>1, (b->2)::integer,
+               substring(p_blob_data FROM (b->3)::integer + 1 FOR (b->4)::integer)
+        FROM jsonb_array_elements(p_blob_index::jsonb) AS b
+        ON CONFLICT DO NOTHING;
+    END IF;
+
+    IF p_action IS NULL THEN
+        -- A plain step's begin record: if a crash loses it, its finish writes the whole row again.
+        PERFORM set_config('synchronous_commit', 'off', true);
+    ELSE
+        PERFORM audit_append(p_session, 'engine', p_action, p_details);
+    END IF;
+
+    IF s.interrupted AND v_finished THEN
+        UPDATE agent_sessions_interruption SET resumed_at = now(), resumed_owner_id = s.owner_id
+        WHERE session_id = p_session AND resumed_at IS NULL;
+        UPDATE agent_sessions_session SET interrupted = false WHERE id = p_session;
+    END IF;
+    RETURN 'written';
+END $$;

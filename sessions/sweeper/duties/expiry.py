@@ -1,0 +1,24 @@
+"""Close the pauses that nobody decided in time. Expiry never approves."""
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from sessions import transitions
+from sessions.actors import SYSTEM
+from sessions.models import Pause
+from sessions.pauses import close_pause
+from sessions.sweeper import each
+from sessions.words import EXPIRED
+
+EVERY = 1.0
+
+
+def run() -> None:
+    each(Pause.objects.filter(closed_at=None, expires_at__lte=Now())[:200], _expire)
+
+
+@transaction.atomic
+def _expire(pause: Pause) -> None:
+    session = transitions.lock(pause.session_id)
+    if Pause.objects.filter(id=pause.id, closed_at=None).exists():
+        close_pause(session, pause, SYSTEM, EXPIRED)

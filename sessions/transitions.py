@@ -1,0 +1,111 @@
+"""The moves between a session's states, shared by actions, the journal and the sweeper.
+
+Each takes a session whose row the caller has locked with `lock`, inside a transaction.
+"""
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Subquery
+from django.db.models.functions import Now
+from django.utils.module_loading import import_string
+
+from audit import chain
+from sessions import changes
+from sessions.actors import Actor
+from sessions.errors import Conflict, NotFound
+from sessions.models import Session
+from sessions.values import digest
+from sessions.words import BY_OPERATOR, UNRESOLVED, WHOLE_SESSION, WITHDRAWN, Kind, State
+
+RELEASED = {"token": None, "worker_id": None, "lease_until": None}
+
+
+def as_uuid(text: UUID | str, noun: str) -> UUID:
+    try:
+        return UUID(str(text).strip())
+    except ValueError:
+        raise NotFound(f"There is no {noun} {str(text)[:60]!r}.") from None
+
+
+def moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def lock(session_id: UUID | str, *, to_end: bool = False) -> Session:
+    """Lock a session's row. Ending one wakes its parent, and parents are always locked first."""
+    rows = Session.objects.select_for_update(no_key=True)
+    mine = as_uuid(session_id, "session")
+    if to_end:
+        list(rows.filter(id=Subquery(Session.objects.filter(id=mine).values("parent_id"))).values("id"))
+    try:
+        return rows.defer("input", "result", "partial", "inherited").get(id=mine)
+    except Session.DoesNotExist:
+        raise NotFound(f"There is no session {mine}.") from None
+
+
+def require_unfinished(session: Session) -> None:
+    if session.ended:
+        raise Conflict(f"The session has already ended: it is {session.state}.")
+
+
+def update(session: Session, **fields: Any) -> None:
+    Session.objects.filter(id=session.id).update(**fields)
+    for name, value in fields.items():
+        if not hasattr(value, "resolve_expression"):
+            setattr(session, name, value)
+
+
+def record(session: Session, actor: Actor, action: str, /, **details: Any) -> None:
+    """Add to the session's audit chain, and tell open pages after the commit."""
+    chain.append(session.id, actor.name, action, **details)
+    changes.announce(session.id)
+
+
+def send_wakeup(session_id: UUID | str, workflow: str) -> None:
+    transaction.on_commit(partial(import_string(settings.WAKE), str(session_id), workflow), robust=True)
+
+
+def queue(session: Session, **fields: Any) -> None:
+    times = {"queued_at": Now(), "woken_at": Now(), "wake_at": None}
+    update(session, state=State.QUEUED, waiting_for="", held=False, **times, **RELEASED, **fields)
+    changes.announce(session.id)
+    send_wakeup(session.id, session.workflow_id)
+
+
+def wake(session: Session) -> None:
+    """There is news for this session: run it again, or have its driver look again before letting go."""
+    if session.ended:
+        return
+    stopping = session.pauses.filter(closed_at=None, key__in=(WHOLE_SESSION, BY_OPERATOR))
+    if session.state in (State.WAITING, State.PAUSED) and not stopping.exists():
+        queue(session, wakeups=session.wakeups + 1)
+    else:
+        update(session, wakeups=session.wakeups + 1, wake_at=None, held=False)
+
+
+def has_unresolved_effect(session: Session) -> bool:
+    return session.checkpoints.filter(kind=Kind.EFFECT, status__in=UNRESOLVED).exists()
+
+
+def withdraw_pauses(session: Session, **which: Any) -> None:
+    session.pauses.filter(closed_at=None, **which).update(closed_at=Now(), choice=WITHDRAWN, applied=True)
+
+
+def end(session: Session, actor: Actor, state: State, *, result: str | None = None, error: str = "") -> None:
+    """End a session that was locked `to_end`."""
+    if has_unresolved_effect(session):
+        raise Conflict("The session cannot end while the outcome of one of its effects is unknown.")
+    withdraw_pauses(session)
+    idle = {"wake_at": None, "waiting_for": "", "held": False, "pause_requested": False}
+    update(session, state=state, result=result, error=error, ended_at=Now(), **idle, **RELEASED)
+    if state == State.COMPLETED and session.interrupted:
+        session.interruptions.filter(resumed_at=None).update(resumed_at=Now(), resumed_owner=session.owner_id)
+        update(session, interrupted=False)
+    record(session, actor, f"session.{state}", result=result and digest(result))
+    if session.parent_id:
+        wake(lock(session.parent_id))

@@ -1,0 +1,63 @@
+"""Checks on what people and programs send, each refusing with a sentence that names the cause."""
+
+from typing import Any
+
+from sessions.errors import Invalid, suggest
+from sessions.values import Unstorable, clean, dumps, jsonable
+
+MAX_NAME = 200
+MAX_NOTE = 10_000
+
+
+def encoded(value: Any, name: str) -> str:
+    try:
+        return dumps(value, name)
+    except Unstorable as error:
+        raise Invalid(clean(f"{error}.")) from None
+
+
+def identifier(text: str, name: str) -> str:
+    """A key or a name, which is refused rather than altered."""
+    if not text or len(text) > MAX_NAME or clean(text) != text:
+        raise Invalid(f"The {name} must be 1 to {MAX_NAME} characters, with no NUL or half a surrogate pair.")
+    return text
+
+
+def note_text(text: str | None) -> str:
+    if text and len(text) > MAX_NOTE:
+        raise Invalid(f"A note can have {MAX_NOTE:,} characters at most; this one has {len(text):,}.")
+    return clean(text or "").strip()
+
+
+def check_schema(value: Any, schema: dict[str, Any], name: str) -> None:
+    """Refuse a value that does not fit the JSON Schema made from a function's annotations."""
+    if not schema:
+        return
+    # Slow to import, and most processes never need it.
+    from jsonschema import Draft202012Validator, FormatChecker, exceptions
+    from referencing import Registry
+
+    if isinstance(value, dict) and schema.get("additionalProperties") is False:
+        known = schema.get("properties", {})
+        for key in value:
+            if key not in known:
+                raise Invalid(clean(f"The {name} cannot have {key!r:.80}.{suggest(str(key), known)}"))
+    # An empty registry: a schema's references must never make this process fetch an address.
+    checker = Draft202012Validator(
+        schema, format_checker=FormatChecker(["uuid", "date"]), registry=Registry()
+    )
+    if error := exceptions.best_match(checker.iter_errors(_for_schema(value))):
+        path = "".join(f"[{part!r}]" for part in error.absolute_path)
+        message = (
+            error.message if len(error.message) < 240 else f"{error.message[:100]} … {error.message[-120:]}"
+        )
+        raise Invalid(clean(f"The {name}{path} does not fit: {message}."))
+
+
+def _for_schema(value: Any) -> Any:
+    """As `jsonable`, but NaN and infinity stay numbers."""
+    if isinstance(value, dict):
+        return {str(key): _for_schema(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_for_schema(item) for item in value]
+    return value if isinstance(value, float) else jsonable(value)

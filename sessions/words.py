@@ -1,0 +1,118 @@
+"""The closed sets of names that the engine, the database and the pages share. No Django here."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (State.COMPLETED, State.FAILED, State.CANCELLED)
+UNFINISHED = (State.QUEUED, State.RUNNING, State.WAITING, State.PAUSED)
+
+
+class Kind(StrEnum):
+    """What a checkpoint records."""
+
+    STEP = "step"
+    EFFECT = "effect"
+    TIMER = "timer"
+    SIGNAL = "signal"
+    QUESTION = "question"
+    SPAWN = "spawn"
+    CHILD = "child"
+    VALUE = "value"
+
+
+class Status(StrEnum):
+    """Where a checkpoint stands."""
+
+    PENDING = "pending"  # nothing in flight and nothing applied: awaits a person, a timer or its next try
+    RUNNING = "running"
+    UNKNOWN = "unknown"  # an effect that may or may not have happened
+    UNVERIFIED = "unverified"  # an effect that happened, but whose result was not accepted
+    DONE = "done"
+    RAISED = "raised"  # ended with an error that the workflow sees
+
+
+FINISHED = (Status.DONE, Status.RAISED)
+UNRESOLVED = (Status.RUNNING, Status.UNKNOWN)
+COMMITTED = (Status.DONE, Status.UNVERIFIED)
+
+
+class Reason(StrEnum):
+    APPROVAL = "approval"
+    IN_DOUBT = "in_doubt"
+    ERROR = "error"
+    BAD_OUTPUT = "bad_output"
+    CRASH_LOOP = "crash_loop"
+    DRIFT = "drift"
+    STALE = "stale"
+    REPEAT = "repeat"
+    QUESTION = "question"
+    BUDGET = "budget"
+    OPERATOR = "operator"
+
+
+CHOICES: dict[str, tuple[str, ...]] = {
+    Reason.APPROVAL: ("approve", "reject"),
+    Reason.IN_DOUBT: ("happened", "not_happened", "check_again"),
+    Reason.ERROR: ("retry", "supply", "fail"),
+    Reason.BAD_OUTPUT: ("retry", "supply", "fail"),
+    Reason.CRASH_LOOP: ("retry", "supply", "fail"),
+    Reason.DRIFT: ("retry", "continue"),
+    Reason.STALE: ("retry", "continue"),
+    Reason.REPEAT: ("reuse", "run_again"),
+    Reason.QUESTION: ("answer",),
+    Reason.BUDGET: ("raise", "fail"),
+    Reason.OPERATOR: ("resume",),
+}
+# How a pause closes when nobody chose.
+EXPIRED = "expired"
+WITHDRAWN = "withdrawn"
+
+# The keys of pauses that stop the whole session; any other pause has its step's key.
+WHOLE_SESSION = ""
+BY_OPERATOR = "operator"
+
+
+class Cause(StrEnum):
+    """What interrupted a session."""
+
+    WORKER_LOST = "worker_lost"
+    DATABASE_LOST = "database_lost"
+    RETRYING = "retrying"
+    FAILOVER = "failover"
+    ERROR = "error"
+    BAD_OUTPUT = "bad_output"
+    IN_DOUBT = "in_doubt"
+    CRASH_LOOP = "crash_loop"
+    DRIFT = "drift"
+    STALE = "stale"
+    SHORT_RETRY = "short_retry"
+    DEPLOY = "deploy"
+
+
+COUNTED_APART = (Cause.SHORT_RETRY, Cause.DEPLOY)
+INTERRUPTING = frozenset[str](Reason) & frozenset[str](Cause)
+
+
+class Stop(StrEnum):
+    """Why a step may not begin."""
+
+    CANCEL = "cancel"
+    PAUSE = "pause"
+    HOLD = "hold"
+    DRAIN = "drain"
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    ADMIN = "admin"
