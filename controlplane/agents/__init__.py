@@ -1,0 +1,1 @@
+"""Tool-calling agents whose memory is the journal."""

@@ -1,0 +1,208 @@
+"""A blocking client for one MCP server. It connects when needed, and again after a crash."""
+
+import asyncio
+import atexit
+import importlib.util
+import json
+import threading
+from collections.abc import Coroutine, Mapping, Sequence
+from contextlib import AsyncExitStack
+from functools import cache
+from typing import Any, TypeVar, get_args
+from urllib.parse import urlsplit
+
+from controlplane.agents import transcript
+from controlplane.agents.transcript import MediaType, Part
+
+T = TypeVar("T")
+_REFUSED = (-32601, -32602)  # JSON-RPC's "no such method" and "invalid parameters"
+
+
+class NotSent(Exception):
+    """The server could not be reached, so the call certainly did not happen."""
+
+
+class NoAnswer(Exception):
+    """The call was sent, and may have happened."""
+
+
+class Connection:
+    def __init__(
+        self,
+        name: str,
+        target: str | Sequence[str],
+        *,
+        timeout: float = 60,
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        cwd: str | None = None,
+    ) -> None:
+        self.name, self.target, self.timeout, self.cwd = name, target, timeout, cwd
+        self._env, self._headers = dict(env or {}), dict(headers or {})
+        self._client: Any = None
+        self._holder: asyncio.Task[None] | None = None
+        self._closing = asyncio.Event()
+        self._connecting = asyncio.Lock()
+
+    def list_tools(self) -> list[dict[str, Any]]:
+        """Every page of the listing: name, description, schema, and the server's own hints."""
+        return _run(self._list_tools())
+
+    def call(
+        self, tool: str, arguments: dict[str, Any], meta: dict[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """`{"content": [...], "is_error": bool}`. Raises NotSent or NoAnswer."""
+        return _run(self._call(tool, arguments, meta))
+
+    def close(self) -> None:
+        if self._holder is not None:
+            _run(self._disconnect())
+
+    async def _list_tools(self) -> list[dict[str, Any]]:
+        client = await self._live_client()
+        tools: dict[str, dict[str, Any]] = {}
+        cursors: list[str | None] = [None]
+        while True:
+            try:
+                page = await client.list_tools(cursor=cursors[-1], cache_mode="bypass")
+            except Exception as error:
+                raise NotSent(
+                    f"The MCP server {self.name} did not list its tools: {self._why(error)}"
+                ) from None
+            tools |= {tool.name: _described(tool) for tool in page.tools}
+            if page.next_cursor in cursors:
+                return list(tools.values())
+            cursors.append(page.next_cursor)
+
+    async def _call(
+        self, tool: str, arguments: dict[str, Any], meta: dict[str, Any] | None
+    ) -> dict[str, Any]:
+        client = await self._live_client()
+        try:
+            answer = await client.call_tool(tool, arguments, read_timeout_seconds=self.timeout, meta=meta)
+        except Exception as error:
+            if getattr(error, "code", None) in _REFUSED:
+                return {"content": [transcript.text(self._why(error))], "is_error": True}
+            raise NoAnswer(f"The MCP server {self.name} did not answer {tool}: {self._why(error)}") from None
+        content = [_part(block) for block in answer.content]
+        if not content and answer.structured_content is not None:
+            content = [transcript.text(json.dumps(answer.structured_content, ensure_ascii=False))]
+        return {"content": content, "is_error": bool(answer.is_error)}
+
+    async def _live_client(self) -> Any:
+        """Probes first: a call into a connection that died while idle would be in doubt for nothing."""
+        if importlib.util.find_spec("mcp") is None:
+            raise NotSent(
+                "MCP tools need an extra. Install 'controlplane[mcp]', restart the worker and retry."
+            )
+        import mcp
+
+        async with self._connecting:
+            if self._client is not None:
+                try:
+                    await self._client.list_tools(cache_mode="bypass")
+                    return self._client
+                except mcp.RequestTimeoutError:  # it may be busy with another session's call
+                    raise NotSent(f"The MCP server {self.name} is not answering.") from None
+                except Exception:
+                    await self._disconnect()
+            ready: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+            self._closing = asyncio.Event()
+            self._holder = asyncio.create_task(self._hold(ready, self._closing))
+            atexit.register(self.close)
+            try:
+                self._client = await asyncio.wait_for(ready, max(self.timeout, 30))
+            except Exception as error:
+                self._holder.cancel()
+                await self._disconnect()
+                raise NotSent(
+                    f"The MCP server {self.name} could not be reached: {self._why(error)}. "
+                    "Check its command or address, then retry."
+                ) from None
+            return self._client
+
+    async def _hold(self, ready: asyncio.Future[Any], closing: asyncio.Event) -> None:
+        # The SDK's contexts must be entered and left by one task.
+        import httpx2
+        import mcp
+        from mcp.client.streamable_http import streamable_http_client
+
+        try:
+            async with AsyncExitStack() as stack:
+                server: Any
+                if isinstance(self.target, str):
+                    timeout = httpx2.Timeout(30, read=None)
+                    http = await stack.enter_async_context(
+                        httpx2.AsyncClient(headers=self._headers, timeout=timeout)
+                    )
+                    server = streamable_http_client(self.target, http_client=http)
+                else:
+                    command, *arguments = self.target
+                    server = mcp.StdioServerParameters(
+                        command=command, args=arguments, env=self._env, cwd=self.cwd
+                    )
+                client = mcp.Client(
+                    server, read_timeout_seconds=max(self.timeout, 30), validate_tool_results=False
+                )
+                ready.set_result(await stack.enter_async_context(client))
+                await closing.wait()
+        except Exception as error:
+            if not ready.done():
+                ready.set_exception(error)
+
+    async def _disconnect(self) -> None:
+        holder, self._holder, self._client = self._holder, None, None
+        atexit.unregister(self.close)
+        self._closing.set()
+        if holder is not None:
+            await asyncio.wait([holder], timeout=10)
+
+    def _why(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        reason = str(error) or type(error).__name__
+        secrets = [*self._env.values(), *self._headers.values()]
+        if isinstance(self.target, str):
+            secrets += [urlsplit(self.target).query, urlsplit(self.target).password or ""]
+        for secret in (piece for value in secrets for piece in value.split() if len(piece) >= 8):
+            reason = reason.replace(secret, "[hidden]")
+        return reason
+
+
+def _described(tool: Any) -> dict[str, Any]:
+    hints = tool.annotations
+    return {
+        "name": tool.name,
+        "description": tool.description or "",
+        "schema": {"properties": {}} | tool.input_schema,
+        "read_only": bool(hints and hints.read_only_hint),
+        "idempotent": bool(hints and hints.idempotent_hint),
+    }
+
+
+def _part(block: Any) -> Part:
+    if block.type == "text":
+        return transcript.text(block.text)
+    if block.type == "image" and block.mime_type in get_args(MediaType):
+        return {"type": "image", "media_type": block.mime_type, "data": block.data}
+    resource = getattr(block, "resource", block)
+    if text := getattr(resource, "text", None):
+        return transcript.text(text)
+    what = getattr(resource, "uri", None) or getattr(resource, "mime_type", "")
+    return transcript.text(f"[{block.type} {what}: its content cannot be shown]")
+
+
+_starting = threading.Lock()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="controlplane-mcp", daemon=True).start()
+    return loop
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    with _starting:
+        loop = _loop()
+    return asyncio.run_coroutine_threadsafe(work, loop).result()

@@ -1,0 +1,1 @@
+"""Translators between the transcript and each provider. An SDK is imported only when it is called."""

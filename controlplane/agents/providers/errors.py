@@ -1,0 +1,130 @@
+"""One kind of error for all providers, sorted by what can be done about it."""
+
+import email.utils
+import math
+import os
+import re
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from controlplane.agents.model import Model
+
+Kind = Literal[
+    "setup",  # no SDK, key or region
+    "credentials",
+    "billing",
+    "unknown_model",
+    "rate_limit",
+    "outage",
+    "overflow",
+    "stale_reasoning",  # signed reasoning that the provider no longer accepts
+    "bad_reply",  # the model's answer could not be used; another try may differ
+    "bad_request",
+]
+
+KEY_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "openai": ("OPENAI_API_KEY",),
+    "bedrock": (
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+        "AWS_BEARER_TOKEN_BEDROCK",
+    ),
+}
+
+_OVERFLOW = re.compile(
+    r"(prompt|input|messages) (is )?too long|context[ _](length|window|size|limit)|input tokens exceeded"
+    r"|too[ _]many[ _](prompt|input)[ _]tokens",
+    re.IGNORECASE,
+)
+_BILLING = re.compile(r"insufficient_quota|credit balance|spend[ _]limit|billing_error", re.IGNORECASE)
+_UNKNOWN_MODEL = re.compile(r"model identifier is invalid|model_not_found|invalid model", re.IGNORECASE)
+_STALE_REASONING = re.compile(r"signature.*thinking|thinking.*(signature|prefix|modified)", re.IGNORECASE)
+
+
+class ProviderError(Exception):
+    """Its text says what to do, and holds no key."""
+
+    def __init__(self, kind: Kind, model: Model, detail: str, retry_after: float | None = None) -> None:
+        self.kind = kind
+        self.retry_after = retry_after
+        detail = _without_keys(detail, model)[:1000].rstrip(". ")
+        super().__init__(f"{model.id}: {detail}. {_advice(kind, model)}".strip())
+
+
+def key_variable(model: Model) -> str:
+    if model.provider == "bedrock":
+        return "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (or AWS_PROFILE) and AWS_DEFAULT_REGION"
+    return model.key_env or KEY_VARIABLES[model.provider][0]
+
+
+def missing_key(model: Model) -> ProviderError:
+    return ProviderError("setup", model, f"no key is set. Set {key_variable(model)} where the worker runs")
+
+
+def from_response(model: Model, status: int, body: Any, headers: Mapping[str, str]) -> ProviderError:
+    """Sorts a refusal by its status, and by its wording where one status has several causes."""
+    whole = str(body)
+    kind: Kind
+    if status == 402 or (status < 500 and _BILLING.search(whole)):
+        kind = "billing"
+    elif status in (401, 403):
+        kind = "credentials"
+    elif status == 429:
+        kind = "rate_limit"
+    elif status == 413 or _OVERFLOW.search(whole):
+        kind = "overflow"
+    elif status >= 500 or status in (408, 409):
+        kind = "outage"
+    elif status == 404 or _UNKNOWN_MODEL.search(whole):
+        kind = "unknown_model"
+    elif status == 424 or "tool_use_failed" in whole:
+        kind = "bad_reply"
+    elif _STALE_REASONING.search(whole):
+        kind = "stale_reasoning"
+    else:
+        kind = "bad_request"
+    return ProviderError(kind, model, f"{_message(body)} (HTTP {status})", _retry_after(headers))
+
+
+def _message(body: Any) -> str:
+    if isinstance(body, Mapping):
+        for name in ("error", "message", "Message", "detail"):
+            if body.get(name):
+                return _message(body[name])
+    return str(body or "no reason given")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("x-amz-retry-after", 0.001), ("retry-after", 1)):
+        if value := headers.get(name):
+            try:
+                seconds = float(value) * unit
+            except ValueError:
+                date = email.utils.parsedate_tz(value)
+                seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
+            if math.isfinite(seconds):
+                return max(seconds, 0)
+    return None
+
+
+def _advice(kind: Kind, model: Model) -> str:
+    move = "or move the session to another model"
+    return {
+        "setup": f"Then restart the worker and retry, {move}.",
+        "credentials": f"Check {key_variable(model)} where the worker runs, restart it and retry, {move}.",
+        "billing": f"Add credit or raise the account's limit and retry, {move}.",
+        "unknown_model": f"Check the model's name and the server's address and retry, {move}.",
+        "bad_request": f"Correct the model's settings and retry, {move}.",
+    }.get(kind, "")
+
+
+def _without_keys(detail: str, model: Model) -> str:
+    # Some servers quote the key that they refuse, and HTTP libraries quote a header that they cannot send.
+    for variable in (model.key_env or "", *KEY_VARIABLES[model.provider]):
+        for piece in os.environ.get(variable, "").split():
+            if len(piece) >= 8:
+                detail = detail.replace(piece, "[key]")
+    return re.sub(r"(?<=://)[^/@\s]+@", "", detail)

@@ -1,0 +1,155 @@
+"""Makes any history acceptable to any provider, without changing how an earlier message was sent.
+
+That stability is what lets prompt caches hit and signed reasoning stay valid.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from controlplane.agents import transcript
+from controlplane.agents.model import Request, ToolSpec
+from controlplane.agents.transcript import Call, Message, Part, Reply, Result, User
+
+_FIT_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+_FIT_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+_OUR_ID = re.compile(r"call\d{5,}")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+_HEADINGS = {
+    "error": "Error:",
+    "rejected": "Rejected by a person, and not run:",
+    "not_run": "Not run:",
+    "unknown": "Outcome unknown. This may or may not have happened; check before you repeat it.",
+}
+
+
+@dataclass(frozen=True)
+class History:
+    """Ids and names fit, text is never blank, and each call is followed by exactly one result.
+
+    A reply keeps `native` only where those blocks may be sent.
+    """
+
+    system: str
+    tools: list[ToolSpec]
+    messages: list[User | Reply | Result]
+    prefix: str
+
+
+def alias(name: str) -> str:
+    """A name that every provider accepts, and that no other name maps to."""
+    if _FIT_NAME.fullmatch(name):
+        return name
+    digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:6]
+    return f"{re.sub(r'[^a-zA-Z0-9_-]', '_', name)[:57]}_{digest}"
+
+
+def prepare(request: Request) -> History:
+    tools: list[ToolSpec] = [
+        {**tool, "name": alias(tool["name"]), "description": tool["description"].strip() or tool["name"]}
+        for tool in request.tools
+    ]
+    system = request.system if request.system.strip() else ""
+    prefix = hashlib.sha256(json.dumps([request.model.id, system, tools], sort_keys=True).encode())
+    messages: list[User | Reply | Result] = []
+    ids: dict[str, str] = {}
+    for message in _with_every_result(request.messages):
+        if message["role"] == "assistant":
+            message = _reply(message, request, prefix.hexdigest(), ids)
+            if not (message["text"] or message["calls"] or "native" in message):
+                continue
+        elif message["role"] == "tool":
+            message = {**message, "call": ids[message["call"]], "content": told(message)}
+        else:
+            message = _user(message)
+        prefix.update(json.dumps(message, sort_keys=True).encode())
+        messages.append(message)
+    if not messages or messages[0]["role"] != "user":
+        messages.insert(0, transcript.user("(The conversation begins.)"))
+    last = messages[-1]
+    if last["role"] == "assistant" and not (last["stop"] == "continue" and "native" in last):
+        messages.append(transcript.user("(Go on.)"))
+        prefix.update(
+            b"go on"
+        )  # later requests lack this line, so reasoning that answers it is not sent back
+    return History(_encodable(system), _encodable(tools), _encodable(messages), prefix.hexdigest())
+
+
+def told(result: Result) -> list[Part]:
+    """A result as the model reads it. How it ended is in the text, since not every provider has a flag."""
+    lines = [_HEADINGS.get(result["status"], "")]
+    if "edited" in result:
+        edited = json.dumps(result["edited"], ensure_ascii=False)
+        lines.append(f"A person changed this call before approving it. It ran with {edited}.")
+    if "promise" in result:
+        lines.append(f"The customer was told: {result['promise']}")
+    content = _not_blank([*map(transcript.text, lines), *result["content"]])
+    return content or [transcript.text("(no output)")]
+
+
+def merge_roles(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    merged: list[dict[str, Any]] = []
+    for message in messages:
+        if merged and merged[-1]["role"] == message["role"]:
+            merged[-1]["content"] += message["content"]
+        elif message["content"]:
+            merged.append({"role": message["role"], "content": list(message["content"])})
+    return merged
+
+
+def _with_every_result(messages: Sequence[Message]) -> Iterator[User | Reply | Result]:
+    results = {message["call"]: message for message in messages if message["role"] == "tool"}
+    for message in messages:
+        if message["role"] == "user":
+            yield message
+        elif message["role"] == "assistant":
+            yield message
+            for call in message["calls"]:
+                yield results.get(call["id"]) or transcript.result(call, "unknown", "No result was recorded.")
+
+
+def _user(message: User) -> User:
+    content = _not_blank(message["content"]) or [transcript.text("(empty message)")]
+    if message.get("author") == "operator":
+        content = [transcript.text("An instruction from the operator who oversees this session:"), *content]
+    return {"role": "user", "content": content}
+
+
+def _reply(reply: Reply, request: Request, prefix: str, ids: dict[str, str]) -> Reply:
+    own = reply.get("model") == request.model.id
+    calls: list[Call] = []
+    for call in reply["calls"]:
+        sent = call.get("provider_id", "")
+        if not own or not _FIT_ID.fullmatch(sent) or _OUR_ID.fullmatch(sent) or sent in ids.values():
+            sent = call["id"] if _OUR_ID.fullmatch(call["id"]) else _hashed(call["id"])
+        ids[call["id"]] = sent
+        calls.append({"id": sent, "name": alias(call["name"]), "arguments": call["arguments"]})
+    words = reply["text"] if reply["text"].strip() else ""
+    fitted: Reply = {"role": "assistant", "text": words, "calls": calls, "stop": reply["stop"]}
+    whole = reply["stop"] in ("done", "continue")
+    if request.native and whole and "native" in reply and reply["native"]["prefix"] == prefix:
+        fitted["native"] = reply["native"]
+    return fitted
+
+
+def _hashed(value: str) -> str:
+    return hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:9]
+
+
+def _not_blank(content: list[Part]) -> list[Part]:
+    return [part for part in content if part["type"] != "text" or part["text"].strip()]
+
+
+def _encodable(value: Any) -> Any:
+    """Half a surrogate pair can be stored, but not sent as UTF-8."""
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_encodable(item) for item in value]
+    return value

@@ -1,0 +1,208 @@
+"""OpenAI's Chat Completions API, and the servers that are compatible with it."""
+
+import json
+import os
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from controlplane.agents import transcript
+from controlplane.agents.model import Model
+from controlplane.agents.providers import errors
+from controlplane.agents.providers.history import History
+from controlplane.agents.providers.reading import EndedEarly, Json, OnText, Unreadable, make_reply
+from controlplane.agents.transcript import Part, Reply, Stop, Usage
+
+SDK = "openai"
+
+_STOPS: dict[str, Stop] = {
+    "stop": "done",
+    "tool_calls": "done",
+    "length": "cut_off",
+    "model_length": "cut_off",
+    "content_filter": "refused",
+    "refusal": "refused",
+}
+# Compatible servers put reasoning in fields of their own. Some want it back; `reasoning` is output only.
+_RETURNED = ("reasoning_content", "reasoning_details")
+
+
+def build(model: Model, history: History) -> Json:
+    messages: list[Json] = [{"role": "system", "content": history.system}] if history.system else []
+    pictures: list[Part] = []
+    for message, following in zip(history.messages, [*history.messages[1:], None], strict=True):
+        if message["role"] == "user":
+            messages.append(_user(message["content"]))
+        elif message["role"] == "assistant":
+            if message["text"] or message["calls"]:
+                messages.append(_assistant(message))
+        else:
+            content = transcript.text_of(message["content"])
+            messages.append({"role": "tool", "tool_call_id": message["call"], "content": content})
+            # A tool message holds only text, so its pictures follow the last result.
+            pictures += [part for part in message["content"] if part["type"] == "image"]
+            if pictures and (following is None or following["role"] != "tool"):
+                messages.append(_user([transcript.text("The images from those results:"), *pictures]))
+                pictures = []
+    body: Json = {"model": model.name, "messages": messages}
+    if model.max_tokens:
+        body["max_tokens" if _base_url(model) else "max_completion_tokens"] = model.max_tokens
+    if model.stream:
+        body["stream_options"] = {"include_usage": True}
+    if history.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {"name": t["name"], "description": t["description"], "parameters": t["schema"]},
+            }
+            for t in history.tools
+        ]
+    return body
+
+
+def _user(content: list[Part]) -> Json:
+    if all(part["type"] == "text" for part in content):
+        return {"role": "user", "content": transcript.text_of(content)}
+    return {"role": "user", "content": [_part(part) for part in content]}
+
+
+def _part(part: Part) -> Json:
+    if part["type"] == "text":
+        return dict(part)
+    return {"type": "image_url", "image_url": {"url": f"data:{part['media_type']};base64,{part['data']}"}}
+
+
+def _assistant(reply: Reply) -> Json:
+    native = reply["native"]["blocks"][0] if "native" in reply else {}
+    message: Json = {"role": "assistant", "content": reply["text"] or None}
+    message |= {name: native[name] for name in _RETURNED if native.get(name)}
+    for position, call in enumerate(reply["calls"]):
+        function = {"name": call["name"], "arguments": json.dumps(call["arguments"], ensure_ascii=False)}
+        sent = {"id": call["id"], "type": "function", "function": function}
+        if native and (signature := native["tool_calls"][position].get("extra_content")):
+            sent["extra_content"] = signature
+        message.setdefault("tool_calls", []).append(sent)
+    return message
+
+
+def send(model: Model, body: Json, on_text: OnText) -> tuple[Json, str]:
+    import httpx2
+    import openai
+
+    # OPENAI_API_KEY goes with OPENAI_BASE_URL. A server named in code gets only the key named beside it.
+    variable = model.key_env or (None if model.base_url else "OPENAI_API_KEY")
+    key = os.environ.get(variable, "").strip() if variable else ""
+    if not key and (model.key_env or not _base_url(model)):
+        raise errors.missing_key(model)
+    client = _client(_base_url(model), key or "none")
+    named = {name: body[name] for name in ("model", "messages")}
+    rest = {name: value for name, value in body.items() if name not in named}
+    create = client.chat.completions.with_streaming_response.create
+    try:
+        with create(**named, extra_body=rest, stream=model.stream, timeout=model.timeout) as response:
+            if "json" not in response.headers.get("content-type", ""):
+                chunks = (chunk.to_dict(warnings=False) for chunk in response.parse())
+                return _fold(chunks, on_text), str(client.base_url)
+            whole = response.json()
+    except openai.APIStatusError as error:
+        raise errors.from_response(model, error.status_code, error.body, error.response.headers) from None
+    except (openai.APIConnectionError, httpx2.TransportError) as error:
+        raise errors.ProviderError("outage", model, f"no answer: {error.__cause__ or error}") from None
+    except openai.APIError as error:
+        raise _after_200(model, error.body) from None
+    if isinstance(whole, dict) and whole.get("error"):
+        raise _after_200(model, whole["error"])
+    return whole, str(client.base_url)
+
+
+def _after_200(model: Model, body: Any) -> errors.ProviderError:
+    code = body.get("status_code", body.get("code")) if isinstance(body, dict) else None
+    return errors.from_response(model, code if isinstance(code, int) and code >= 400 else 500, body, {})
+
+
+def _base_url(model: Model) -> str | None:
+    return model.base_url or os.environ.get("OPENAI_BASE_URL") or None
+
+
+@lru_cache(maxsize=16)
+def _client(base_url: str | None, key: str) -> Any:
+    import openai
+
+    return openai.OpenAI(base_url=base_url, api_key=key, max_retries=0)
+
+
+def _fold(chunks: Iterable[Json], on_text: OnText) -> Json:
+    """Rebuilds the response that the same request would have got without streaming."""
+    message: Json = {}
+    calls: list[Json] = []
+    by_index: dict[int | None, Json] = {}
+    reason = usage = None
+    for chunk in chunks:
+        usage = chunk.get("usage") or usage
+        for choice in chunk.get("choices") or []:
+            if choice.get("index"):
+                continue
+            reason = choice.get("finish_reason") or reason
+            delta = choice.get("delta") or {}
+            if text := _text(delta.get("content")):
+                on_text(text)
+            for name, piece in (delta | {"content": text}).items():
+                if piece and name in ("content", "refusal", "reasoning", "audio", "images", *_RETURNED):
+                    message[name] = message[name] + piece if name in message else piece
+            for piece in delta.get("tool_calls") or []:
+                function = piece.get("function") or {}
+                call = by_index.get(piece.get("index"))
+                # Some servers send each call whole, all under one index or under none.
+                other_id = call is not None and piece.get("id") and piece["id"] != call.get("id")
+                if call is None or (function.get("name") and (other_id or piece.get("index") is None)):
+                    call = by_index[piece.get("index")] = piece | {"function": {"name": "", "arguments": ""}}
+                    calls.append(call)
+                call["function"]["name"] = function.get("name") or call["function"]["name"]
+                written = function.get("arguments") or ""
+                call["function"]["arguments"] += written if isinstance(written, str) else json.dumps(written)
+    if reason is None:
+        raise EndedEarly
+    return {
+        "choices": [{"message": message | {"tool_calls": calls}, "finish_reason": reason}],
+        "usage": usage,
+    }
+
+
+def read(response: Json) -> Reply:
+    choice = response["choices"][0]
+    message = choice["message"]
+    for name in ("audio", "images", "function_call"):
+        if message.get(name):
+            raise Unreadable(f"the reply holds {name}, which is not supported")
+    made = message.get("tool_calls") or []
+    calls = [
+        transcript.new_call(c.get("id"), c["function"]["name"], c["function"].get("arguments")) for c in made
+    ]
+    text = _text(message.get("content"))
+    reason = choice.get("finish_reason")
+    if message.get("refusal"):
+        text, reason = text + message["refusal"], "refusal"
+    more = any(message.get(name) for name in ("reasoning", "annotations", *_RETURNED))
+    more = more or any(call.get("extra_content") for call in made)
+    return make_reply(text, calls, reason, _STOPS, _usage(response.get("usage")), [message] if more else None)
+
+
+def _text(content: Any) -> str:
+    if not isinstance(content, list):
+        return str(content or "")
+    if other := {part["type"] for part in content} - {"text", "thinking"}:
+        raise Unreadable(f"the reply holds {min(other)}, which is not supported")
+    return "".join(part["text"] for part in content if part["type"] == "text")
+
+
+def _usage(counts: Json | None) -> Usage | None:
+    if not counts or counts.get("prompt_tokens") is None:
+        return None
+    details = counts.get("prompt_tokens_details") or {}
+    cached = details.get("cached_tokens") or counts.get("num_cached_tokens") or counts.get("cached_tokens")
+    return {
+        "input": counts["prompt_tokens"],
+        "output": counts.get("completion_tokens") or 0,
+        "cache_read": cached or 0,
+        "cache_write": details.get("cache_write_tokens") or 0,
+    }
