@@ -12,8 +12,9 @@ http = get_asgi_application()
 from channels.auth import AuthMiddlewareStack  # noqa: E402
 
 from controlplane.dashboard.sockets import websocket_urlpatterns  # noqa: E402
+from controlplane.health import Probes  # noqa: E402
 from controlplane.origins import SameOriginOnly  # noqa: E402
 
 application = ProtocolTypeRouter(
-    {"http": http, "websocket": SameOriginOnly(AuthMiddlewareStack(URLRouter(websocket_urlpatterns)))}
+    {"http": Probes(http), "websocket": SameOriginOnly(AuthMiddlewareStack(URLRouter(websocket_urlpatterns)))}
 )

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import importlib.util
 import io
 import math
 import os
@@ -170,6 +171,17 @@ def conninfo(parameters: dict[str, str]) -> str:
     from psycopg.conninfo import make_conninfo
 
     return make_conninfo("", **parameters)
+
+
+def broker_url() -> str:
+    """The broker's URL; empty for the installation's own database."""
+    url = text("BROKER_URL")
+    scheme = url.partition("://")[0]
+    if url and scheme not in ("postgres", "postgresql", "redis", "rediss", "amqp", "amqps"):
+        raise InstallationError("CONTROLPLANE_BROKER_URL must begin with postgresql://, redis:// or amqp://.")
+    if scheme.startswith("redis") and importlib.util.find_spec("redis") is None:
+        raise InstallationError("A Redis broker needs controlplane's `redis` extra, which is not installed.")
+    return url
 
 
 def public_url() -> str:

@@ -17,7 +17,7 @@ AUDIT_SEAL_KEY = config.key("AUDIT_SEAL_KEY")
 PUBLIC_URL = config.public_url()
 LEASE_SECONDS = config.seconds("LEASE_SECONDS", 15)
 DRAIN_SECONDS = config.seconds("DRAIN_SECONDS", 25)
-BROKER_URL = config.text("BROKER_URL")
+BROKER_URL = config.broker_url()
 WAKE = "controlplane.worker.broker.wake"
 
 _database = config.database()
@@ -113,6 +113,7 @@ LOGGING = {
     "loggers": {
         **{name: {"level": _log_level} for name in ("controlplane", "sessions", "audit")},
         "django": {"level": "ERROR"},
+        "celery": {"level": "ERROR"},
         "psycopg.pool": {"level": "ERROR"},  # It warns of every attempt to reconnect.
     },
 }

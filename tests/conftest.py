@@ -1,16 +1,17 @@
 import os
 import shutil
-from pathlib import Path
+from contextlib import closing
 from unittest import mock
 
 import pytest
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
+from django.test import override_settings
 
+from controlplane.embedded.migrate import ensure_schema
 from controlplane.embedded.postgres import Postgres
-
-ROOT = Path(__file__).resolve().parent.parent
+from tests.support.installation import ROOT, Installation
 
 # No test may reach a real installation, provider or telemetry service through the developer's environment.
 for name in list(os.environ):
@@ -78,9 +79,28 @@ def delete_everything(style, tables, **options):
 @pytest.fixture(scope="session")
 def django_db_setup(postgres, django_test_environment, django_db_blocker):
     with django_db_blocker.unblock():
-        call_command("migrate", verbosity=0, skip_checks=True)
+        ensure_schema()
     with mock.patch.object(type(connection.ops), "sql_flush", staticmethod(delete_everything)):
         yield
     with django_db_blocker.unblock():
         connection.close()
         connection.close_pool()
+
+
+REAL_WAKE = "controlplane.worker.broker.wake"
+
+
+@pytest.fixture
+def installation(transactional_db, postgres):
+    """Real workers, web processes and commands on the test database: see tests/support/installation.py."""
+    with override_settings(WAKE=REAL_WAKE), closing(Installation(postgres)) as installation:
+        yield installation
+
+
+@pytest.fixture(scope="module")
+def shared_installation(django_db_setup, django_db_blocker, postgres):
+    """The same for a whole module, whose tests then ask for neither `db` nor `transactional_db`."""
+    with django_db_blocker.unblock():
+        with override_settings(WAKE=REAL_WAKE), closing(Installation(postgres)) as installation:
+            yield installation
+        call_command("flush", interactive=False, verbosity=0)

@@ -1,0 +1,13 @@
+import click
+
+from controlplane.cli.installation import join
+
+
+@click.command()
+def command() -> None:
+    """Create or update the database's tables."""
+    join(migrated=False)
+    from controlplane.embedded.migrate import ensure_schema
+
+    applied = ensure_schema()
+    click.echo("\n".join(f"Applied {name}" for name in applied) or "The database is up to date.")

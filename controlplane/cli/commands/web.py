@@ -1,0 +1,33 @@
+import socket
+
+import click
+
+from controlplane import config
+from controlplane.cli.installation import join
+from controlplane.embedded.ports import listen
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(1, 65535), default=config.DEFAULT_PORT, show_default=True)
+@click.option("--socket", "inherited", type=int, hidden=True, help="A listening socket that `up` passes on.")
+def command(host: str, port: int, inherited: int | None) -> None:
+    """Serve the dashboard and the API."""
+    listener = listen(host, port) if inherited is None else socket.socket(fileno=inherited)
+    join(migrated=False)
+    import uvicorn
+    from django.urls import get_resolver
+
+    from controlplane.embedded.migrate import ensure_schema
+
+    ensure_schema()
+    from controlplane.asgi import application
+
+    get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
+    # SWEEPER
+    if inherited is None:
+        click.echo(f"Listening on {host}:{port}")
+    options = uvicorn.Config(
+        application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=5
+    )
+    uvicorn.Server(options).run([listener])

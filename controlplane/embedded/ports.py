@@ -1,0 +1,19 @@
+import errno
+import os
+import socket
+
+from controlplane.config import InstallationError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """A listening socket, or one line on why there is none."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InstallationError(f"Port {port} is taken. Choose another with --port.") from None
+        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        raise InstallationError(f"Cannot listen on {host}:{port}: {reason}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Accepted connections inherit it.
+    return listener

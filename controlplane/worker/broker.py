@@ -1,0 +1,144 @@
+"""Wake-ups, through Celery. A message only names a session, so a lost, late or doubled one does no harm."""
+
+import hashlib
+import logging
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import psycopg
+from celery import Celery
+from django.conf import settings
+
+from controlplane import config
+
+DRIVE = "controlplane.drive"
+SENDERS = 3
+PATIENCE = 3
+
+logger = logging.getLogger(__name__)
+
+
+def postgres_conninfo() -> str | None:
+    """The database that holds the queues, or None if the broker is not PostgreSQL."""
+    if not settings.BROKER_URL:
+        return str(settings.DIRECT_DATABASE)
+    return (
+        config.conninfo(config.database("BROKER_URL")) if settings.BROKER_URL.startswith("postgres") else None
+    )
+
+
+def _connection_options() -> dict[str, Any]:
+    if conninfo := postgres_conninfo():
+        return {
+            "broker_url": "pgmq://postgresql",  # Only for messages: conn_string says where.
+            "broker_transport": "controlplane.worker.transport:Transport",
+            "broker_transport_options": {
+                "conn_string": conninfo,
+                "pool_size": SENDERS,
+                "pool_timeout": PATIENCE,
+            },
+        }
+    if settings.BROKER_URL.startswith("amqp"):
+        # Unconfirmed, the first message after RabbitMQ restarts would vanish in the dead connection.
+        options = {"confirm_publish": True, "write_timeout": PATIENCE}
+    else:
+        options = {"socket_timeout": PATIENCE, "socket_connect_timeout": PATIENCE, "socket_keepalive": True}
+    return {"broker_url": settings.BROKER_URL, "broker_transport_options": options}
+
+
+def _configured() -> Celery:
+    # Celery's Django fix-up would put the current folder on the path and close our pool after each task.
+    celery = Celery("controlplane", fixups=[], set_as_current=False)
+    options = _connection_options()
+    celery.conf.update(
+        options,
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        result_backend_thread_safe=True,  # Or each new thread spends 10 ms finding out that there is none.
+        task_publish_retry_policy={"max_retries": 1, "interval_start": 0, "interval_step": 0},
+        broker_connection_timeout=PATIENCE,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        broker_heartbeat=0,
+        broker_pool_limit=SENDERS,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # Touches only tasks acknowledged late.
+        worker_enable_prefetch_count_reduction=False,
+        worker_enable_remote_control=False,
+        worker_prefetch_multiplier=1,
+    )
+    return celery
+
+
+app = _configured()
+_senders = threading.BoundedSemaphore(SENDERS)
+_resting_until = 0.0
+
+
+def queue_for(workflow: str) -> str:
+    """A queue for each workflow, so that only workers with its code get its sessions."""
+    readable = re.sub(r"[^a-z0-9]+", "_", workflow.lower())[:31]
+    return f"cp_{readable}_{hashlib.sha256(workflow.encode(errors='surrogatepass')).hexdigest()[:12]}"
+
+
+def install() -> None:
+    """Give PostgreSQL the queue functions, unless it has them or is not the broker."""
+    conninfo = postgres_conninfo()
+    if conninfo is None:
+        return
+    with psycopg.connect(conninfo) as connection:
+        connection.execute("SELECT pg_advisory_xact_lock(hashtext('controlplane.broker'))")
+        if connection.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'pgmq'").fetchone() is None:
+            from pgmq import get_embedded_install_sql
+
+            connection.execute(get_embedded_install_sql())
+
+
+def wake(session_id: str, workflow: str) -> None:
+    """Ask some worker to drive the session. Never raises: the sweeper repeats what is lost."""
+    global _resting_until
+    if time.monotonic() < _resting_until or not _senders.acquire(timeout=2 * PATIENCE):
+        return
+    began = time.monotonic()
+    try:
+        if began >= _resting_until:
+            app.send_task(DRIVE, [str(session_id)], queue=queue_for(workflow), confirm_timeout=PATIENCE)
+    except Exception as error:
+        logger.warning("Could not wake session %s; the sweeper will: %s", session_id, error)
+        if time.monotonic() - began > 1:  # The broker hangs: spare the next callers that wait.
+            _resting_until = time.monotonic() + PATIENCE
+    finally:
+        _senders.release()
+
+
+def consume(workflows: Iterable[str], concurrency: int, on_ready: Callable[[], object] | None = None) -> None:
+    """Run DRIVE tasks in threads until `stop_consuming`, then wait for them. Handles no signals."""
+    from controlplane.worker.consumer import Consumer
+
+    app.WorkController(
+        queues=[queue_for(workflow) for workflow in workflows],
+        concurrency=concurrency,
+        pool_cls="threads",
+        consumer_cls=Consumer,
+        use_eventloop=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+        ready_callback=on_ready and (lambda consumer: on_ready()),
+    ).start()
+
+
+def stop_consuming() -> None:
+    from celery.worker import state
+
+    state.should_stop = 0  # type: ignore[attr-defined]  # The exit code, to Celery.
+
+
+def last_poll() -> float:
+    """When, by `time.monotonic`, this process last looked for work or found all its threads busy."""
+    from controlplane.worker.consumer import Consumer
+
+    return Consumer.last_poll

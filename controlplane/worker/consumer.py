@@ -1,0 +1,78 @@
+"""Celery's consumer, changed to take a message only when a thread is free for it.
+
+A session can hold its thread for hours. With Celery's prefetch, messages would wait behind it while other
+workers sit idle.
+"""
+
+import contextlib
+import logging
+import time
+from typing import Any
+
+from celery import bootsteps
+from celery.worker import consumer, state
+
+BATCH = 16
+HAND_BACK_AFTER = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class Consumer(consumer.Consumer):
+    last_poll = time.monotonic()
+
+    def loop(self: Any, *celery_arguments: object) -> None:
+        run = self.create_task_handler()
+
+        def receive(message: Any) -> None:
+            if self.free_threads() > 0 and state.should_stop is None:
+                message.ack()
+                run(message)
+            else:
+                message.requeue()
+
+        self.task_consumer.on_message = receive
+        self.task_consumer.consume()
+        self.on_ready()
+        while self.blueprint.state == bootsteps.RUN:
+            self.await_free_thread()
+            if self.connection.transport.driver_type == "pgmq":
+                self.task_consumer.qos(prefetch_count=min(self.free_threads(), BATCH))
+            with contextlib.suppress(TimeoutError):
+                self.connection.drain_events(timeout=0.5)
+
+    def free_threads(self: Any) -> int:
+        return int(self.pool.limit) - len(state.reserved_requests)
+
+    def await_free_thread(self: Any) -> None:
+        began = time.monotonic()
+        pushed_to, cancelled = self.connection.transport.driver_type == "amqp", False
+        while True:
+            state.maybe_shutdown()
+            Consumer.last_poll = time.monotonic()
+            if self.free_threads() > 0:
+                break
+            busy_for = Consumer.last_poll - began
+            if pushed_to and not cancelled and busy_for > HAND_BACK_AFTER:
+                self.task_consumer.cancel()  # RabbitMQ sends unasked; this returns what it has sent.
+                cancelled = True
+            time.sleep(0.002 if busy_for < HAND_BACK_AFTER else 0.02)
+        if cancelled:
+            self.task_consumer.consume()
+
+    def call_soon_ack(self, *acknowledgement: object) -> None:
+        """`receive` has acknowledged already, in the one thread that may use the connection."""
+
+    def ensure_connected(self, conn: Any) -> Any:
+        """Try every second, for ever. Celery would back off to half a minute and then give up."""
+        reported = False
+
+        def report(error: Exception, interval: float) -> None:
+            nonlocal reported
+            if not reported:
+                logger.warning("Cannot reach the broker, and will keep trying: %s", error)
+            reported = True
+
+        return conn.ensure_connection(
+            report, interval_start=0.2, interval_step=0.2, interval_max=0.8, callback=state.maybe_shutdown
+        )

@@ -1,0 +1,101 @@
+"""Kombu's PGMQ transport, changed to read a queue only when a notification names it.
+
+The original polls every queue in turn, and its notifications stop for good once PostgreSQL has crashed.
+"""
+
+import atexit
+import functools
+import time
+from typing import Any
+
+import psycopg
+from kombu.transport import pgmq, virtual
+from pgmq import PGMQueue
+from psycopg.types.json import Jsonb
+
+from controlplane.database.pool import Pool
+
+RESCAN_SECONDS = 5
+
+# Neither waits for the disk: a crash can lose or double a wake-up, and both are harmless.
+SEND = """
+    SELECT set_config('synchronous_commit', 'off', true), pg_notify('controlplane_wake', %(queue)s),
+        pgmq.send(%(queue)s::text, %(message)s::jsonb)
+"""
+TAKE = """
+    SELECT message, set_config('synchronous_commit', 'off', true)
+    FROM pgmq.pop(%s::text, %s::integer) ORDER BY msg_id
+"""
+
+
+@functools.cache
+def _shared_pool(conninfo: str, size: int, timeout: float) -> Pool:
+    pool = Pool(
+        conninfo, kwargs={"autocommit": True}, min_size=1, max_size=size, timeout=timeout, max_idle=60
+    )
+    pool.open()
+    atexit.register(pool.close)
+    return pool
+
+
+class Channel(pgmq.Channel):  # type: ignore[misc]
+    supports_fanout = False
+
+    def _new_queue(self, queue: str, **kwargs: Any) -> None:
+        with self.pgmq.pool.connection() as connection:
+            if not connection.execute("SELECT 1 FROM pgmq.meta WHERE queue_name = %s", [queue]).fetchone():
+                connection.execute("SELECT pgmq.create(%s)", [queue])
+
+    def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
+        with self.pgmq.pool.connection() as connection:
+            connection.execute(SEND, {"queue": queue, "message": Jsonb(message)})
+
+    def basic_reject(self, delivery_tag: str, requeue: bool = False) -> None:
+        virtual.Channel.basic_reject(self, delivery_tag, requeue)  # Taking deleted it, so send it anew.
+
+
+class Transport(pgmq.Transport):  # type: ignore[misc]
+    Channel = Channel
+
+    def __init__(self, client: Any, **kwargs: Any) -> None:
+        super().__init__(client, **kwargs)
+        self._listener: psycopg.Connection[Any] | None = None
+        self._stirred: dict[str, None] = {}  # Queues that may hold messages, in the order of their turns.
+        self._next_rescan = 0.0
+
+    def _create_pgmq_client(self) -> Any:
+        options = self.client.transport_options
+        pool = _shared_pool(options["conn_string"], options["pool_size"], options["pool_timeout"])
+        return PGMQueue(conn_string=options["conn_string"], pool=pool, init_extension=False)
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        if self._listener is None:
+            self._listener = psycopg.connect(self.client.transport_options["conn_string"], autocommit=True)
+            self._listener.execute("LISTEN controlplane_wake")
+            self._next_rescan = 0.0
+        if time.monotonic() >= self._next_rescan:
+            self._stirred.update(dict.fromkeys(self._callbacks))
+            self._next_rescan = time.monotonic() + RESCAN_SECONDS
+        for notice in self._listener.notifies(timeout=0 if self._stirred else timeout, stop_after=1):
+            if notice.payload in self._callbacks:
+                self._stirred[notice.payload] = None
+        if not self._stirred:
+            raise TimeoutError
+        queue = next(iter(self._stirred))
+        del self._stirred[queue]
+        room = next(channel for channel in self.channels if channel._consumers).qos.prefetch_count
+        rows = self._listener.execute(TAKE, [queue, room]).fetchall()
+        if len(rows) == room:
+            self._stirred[queue] = None
+        for message, _ in rows:
+            self._deliver(message, queue)
+
+    def close_connection(self, connection: Any) -> None:
+        self._collect(connection)
+        super().close_connection(connection)
+
+    def _collect(self, connection: Any) -> None:
+        """Kombu calls this, in place of closing, on a connection that broke."""
+        listener, self._listener = self._listener, None
+        if listener is not None:
+            listener.close()
