@@ -41,12 +41,16 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.messages",
+    "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
     "ninja",
+    "audit",
+    "sessions",
     "controlplane.dashboard",
 ]
+AUTH_USER_MODEL = "agent_sessions.User"
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
