@@ -111,7 +111,8 @@ def _parts(content: Any, position: int) -> list[Part]:
 
 @cache
 def _adapter() -> TypeAdapter[list[Message]]:
-    return TypeAdapter(list[Annotated[Message, Field(discriminator="role")]])
+    by_role = Field(discriminator="role")
+    return TypeAdapter(list[Annotated[Message, by_role]])
 
 
 def _check_order(messages: Sequence[Message]) -> None:

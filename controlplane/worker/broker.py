@@ -114,7 +114,7 @@ def wake(session_id: str, workflow: str) -> None:
         _senders.release()
 
 
-def consume(workflows: Iterable[str], concurrency: int, on_ready: Callable[[], object] | None = None) -> None:
+def consume(workflows: Iterable[str], concurrency: int, on_ready: Callable[[], object]) -> None:
     """Run DRIVE tasks in threads until `stop_consuming`, then wait for them. Handles no signals."""
     from controlplane.worker.consumer import Consumer
 
@@ -127,14 +127,14 @@ def consume(workflows: Iterable[str], concurrency: int, on_ready: Callable[[], o
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
-        ready_callback=on_ready and (lambda consumer: on_ready()),
+        ready_callback=lambda consumer: on_ready(),
     ).start()
 
 
 def stop_consuming() -> None:
     from celery.worker import state
 
-    state.should_stop = 0  # type: ignore[attr-defined]  # The exit code, to Celery.
+    state.should_stop = 0  # type: ignore[assignment]  # The exit code, to Celery.
 
 
 def last_poll() -> float:

@@ -34,7 +34,7 @@ class Consumer(consumer.Consumer):
         self.task_consumer.on_message = receive
         self.task_consumer.consume()
         self.on_ready()
-        while self.blueprint.state == bootsteps.RUN:
+        while self.blueprint.state == bootsteps.RUN:  # type: ignore[attr-defined]
             self.await_free_thread()
             if self.connection.transport.driver_type == "pgmq":
                 self.task_consumer.qos(prefetch_count=min(self.free_threads(), BATCH))

@@ -5,6 +5,7 @@ The original polls every queue in turn, and its notifications stop for good once
 
 import atexit
 import functools
+import threading
 import time
 from typing import Any
 
@@ -28,6 +29,9 @@ TAKE = """
 """
 
 
+_making_pool = threading.Lock()  # Or threads that send at once would each make one.
+
+
 @functools.cache
 def _shared_pool(conninfo: str, size: int, timeout: float) -> Pool:
     pool = Pool(
@@ -38,7 +42,8 @@ def _shared_pool(conninfo: str, size: int, timeout: float) -> Pool:
     return pool
 
 
-class Channel(pgmq.Channel):  # type: ignore[misc]
+class Channel(pgmq.Channel):
+    pgmq: Any
     supports_fanout = False
 
     def _new_queue(self, queue: str, **kwargs: Any) -> None:
@@ -54,21 +59,25 @@ class Channel(pgmq.Channel):  # type: ignore[misc]
         virtual.Channel.basic_reject(self, delivery_tag, requeue)  # Taking deleted it, so send it anew.
 
 
-class Transport(pgmq.Transport):  # type: ignore[misc]
+class Transport(pgmq.Transport):
+    client: Any
+    channels: Any
+    _callbacks: Any
     Channel = Channel
 
     def __init__(self, client: Any, **kwargs: Any) -> None:
-        super().__init__(client, **kwargs)
+        super().__init__(client, **kwargs)  # type: ignore[no-untyped-call]
         self._listener: psycopg.Connection[Any] | None = None
         self._stirred: dict[str, None] = {}  # Queues that may hold messages, in the order of their turns.
         self._next_rescan = 0.0
 
     def _create_pgmq_client(self) -> Any:
         options = self.client.transport_options
-        pool = _shared_pool(options["conn_string"], options["pool_size"], options["pool_timeout"])
+        with _making_pool:
+            pool = _shared_pool(options["conn_string"], options["pool_size"], options["pool_timeout"])
         return PGMQueue(conn_string=options["conn_string"], pool=pool, init_extension=False)
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **kwargs: Any) -> None:
         if self._listener is None:
             self._listener = psycopg.connect(self.client.transport_options["conn_string"], autocommit=True)
             self._listener.execute("LISTEN controlplane_wake")

@@ -63,7 +63,7 @@ def prepare(request: Request) -> History:
             if not (message["text"] or message["calls"] or "native" in message):
                 continue
         elif message["role"] == "tool":
-            message = {**message, "call": ids[message["call"]], "content": told(message)}
+            message = message | {"call": ids[message["call"]], "content": told(message)}
         else:
             message = _user(message)
         prefix.update(json.dumps(message, sort_keys=True).encode())

@@ -1,6 +1,7 @@
 """Take back the sessions of workers whose lock is gone, and those whose lease ran out."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -45,7 +46,7 @@ _ABANDONED = """
 
 
 def run() -> None:
-    terms = {
+    terms: dict[str, Any] = {
         "lock": WORKER_LOCK,
         "gone_for": GONE_FOR,
         "to_return": TIME_TO_RETURN,
