@@ -1,0 +1,128 @@
+"""Hiding the fields that a workflow marks as sensitive, and their values wherever else they turn up."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from sessions.models import Session, Workflow
+from sessions.payloads import Payloads
+from sessions.values import Corrupt, clean
+
+MASK = "••••••"
+_SHORTEST = 4  # a shorter value would be found in any text, so it is masked only under its field's name
+
+
+class Masker:
+    """Masks the named fields at any depth, and scrubs the values that it has seen in them out of text."""
+
+    def __init__(self, names: Iterable[str] = (), *seen: Any) -> None:
+        self.names = frozenset(name.casefold() for name in names)
+        self._secrets: set[str] = set()
+        self.learn(seen)
+
+    @classmethod
+    def of(cls, session: Session) -> "Masker":
+        """One that knows every sensitive value in a session. It makes no query if nothing is sensitive."""
+        masker = cls(session.workflow.sensitive)
+        if masker.names:
+            payloads = Payloads(session.id)
+            for text in _stored_texts(session):
+                masker._learn_stored(text, payloads)
+        return masker
+
+    def learn(self, value: Any, *, secret: bool = False) -> None:
+        if not self.names:
+            return
+        if isinstance(value, dict):
+            for key, item in value.items():
+                self.learn(item, secret=secret or self._named(key))
+        elif isinstance(value, list | tuple | set | frozenset):
+            for item in value:
+                self.learn(item, secret=secret)
+        elif secret and isinstance(value, str | int | float | Decimal | UUID) and not isinstance(value, bool):
+            text = str(value)
+            if len(text) >= _SHORTEST and text != MASK and text not in self._secrets:
+                # Also as an error message or a JSON document would spell it.
+                self._secrets |= {text, clean(text), repr(text)[1:-1], json.dumps(text)[1:-1]}
+                self.__dict__.pop("_pattern", None)
+
+    def mask(self, value: Any) -> Any:
+        """A copy of a decoded value, or of text, that is safe to show."""
+        if not self.names:
+            return value
+        self.learn(value)
+        return self._mask(value)
+
+    def scrub(self, text: str) -> str:
+        if not self.names or not text:
+            return text
+        text = self._quoted_field.sub(rf'\1"{MASK}"', text)
+        return self._pattern.sub(MASK, text) if self._secrets else text
+
+    def _mask(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.scrub(value)
+        if isinstance(value, dict):
+            return type(value)(
+                (self._mask(key), MASK if self._named(key) and item is not None else self._mask(item))
+                for key, item in value.items()
+            )
+        if isinstance(value, list | tuple | set | frozenset):
+            return type(value)(map(self._mask, value))
+        return MASK if isinstance(value, int | Decimal | UUID) and str(value) in self._secrets else value
+
+    def _named(self, key: Any) -> bool:
+        return isinstance(key, str) and key.casefold() in self.names
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, sorted(self._secrets, key=len, reverse=True))))
+
+    @cached_property
+    def _quoted_field(self) -> re.Pattern[str]:
+        """A named field of JSON or of a Python repr inside a string, such as a tool's result."""
+        names = "|".join(map(re.escape, self.names))
+        value = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?\d[\d.]*"""
+        return re.compile(rf"""(["'](?:{names})["']\s*:\s*)(?:{value})""", re.IGNORECASE)
+
+    def _learn_stored(self, text: str, payloads: Payloads) -> None:
+        def note(members: dict[str, Any]) -> dict[str, Any]:
+            for key, item in members["v"] if members.get("$") == "dict" else members.items():
+                if self._named(key):
+                    self.learn(payloads.load(json.dumps(item)), secret=True)
+            return members
+
+        folded = text.casefold()
+        if any(name in folded for name in self.names):
+            with suppress(Corrupt, ValueError):
+                json.loads(text, object_hook=note)
+
+
+def _stored_texts(session: Session) -> Iterator[str]:
+    """Each piece once, without following references, so that a long conversation is read in linear time."""
+    rows: list[Iterable[str | None]] = [(session.input, session.result)]
+    rows += session.checkpoints.values_list("arguments", "approved", "result")
+    rows += session.pauses.values_list("arguments", "details", "value")
+    rows += session.signals.values_list("value")
+    yield from (text for row in rows for text in row if text)
+    for base, stored in session.blobs.values_list("base", "data"):
+        data = bytes(stored)
+        with suppress(zlib.error, UnicodeDecodeError):
+            text = (zlib.decompress(data[1:]) if data[:1] == b"z" else data[1:]).decode()
+            yield "[" + text.removeprefix(",") if base else text
+
+
+def mask(value: Any, workflow: Workflow) -> Any:
+    """Mask one value. For several of one session, or for free text, `Masker.of(session)` knows more."""
+    return Masker(workflow.sensitive).mask(value)
+
+
+def scrub(text: str, session: Session) -> str:
+    """Free text about a session, such as a promise, an error or an alert, without its sensitive values."""
+    return Masker.of(session).scrub(text)
