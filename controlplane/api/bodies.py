@@ -1,0 +1,50 @@
+"""What goes in and out as JSON."""
+
+import json
+from typing import Any
+
+from django.http import HttpRequest
+from ninja.parser import Parser
+from ninja.renderers import BaseRenderer
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from controlplane.reading import parse_json
+from sessions.errors import suggest
+from sessions.values import jsonable
+
+
+class Input(BaseModel):
+    """A request's body. A misspelt field is refused, since ignoring it would change the meaning."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields_only(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for name in given if isinstance(given, dict) else ():
+            if name not in known:
+                raise ValueError(f"there is no field {name!r:.80}.{suggest(name, known)}")
+        return given
+
+
+class Note(Input):
+    note: str = ""
+    """Why, for the audit trail."""
+
+
+NO_NOTE = Note()
+
+
+class ForgivingParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return parse_json(request.body, "The request's body")
+
+
+class StrictRenderer(BaseRenderer):
+    """Valid JSON whatever the value: NaN becomes a string, and ASCII escapes carry lone surrogates."""
+
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> str:
+        return json.dumps(jsonable(data), allow_nan=False, separators=(",", ":"))

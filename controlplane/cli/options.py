@@ -1,0 +1,74 @@
+"""What commands share: who acts, which session is meant, and files. Call these after `join()`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import click
+
+from controlplane.reading import parse_json
+from sessions.errors import Invalid, NotFound
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
+    from sessions.actors import Actor
+
+as_option = click.option(
+    "--as",
+    "user",
+    metavar="USER",
+    envvar="CONTROLPLANE_USER",
+    help="Act as this user. Default: CONTROLPLANE_USER, or else the first admin.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+note_option = click.option("--note", default="", help="Why, for the audit trail.")
+
+
+def acting(user: str | None) -> "Actor":
+    """A command has the database in its hands, so it names its user and needs no password."""
+    from sessions.actions.people import ensure_admin, find_user
+    from sessions.actors import Actor
+
+    return Actor.of(find_user(user) if user and user.strip() else ensure_admin())
+
+
+def session_id(given: str) -> UUID:
+    from sessions.models import Session
+
+    return full_id(Session.objects.all(), given, "session")
+
+
+def full_id(rows: "QuerySet[Any]", given: str, noun: str) -> UUID:
+    """The id of the one row whose id begins with `given`."""
+    found = ids_beginning(rows, given, noun)
+    if not found:
+        raise NotFound(f"There is no {noun} {given.strip()}.")
+    if len(found) > 1:
+        raise Invalid(f"More than one {noun} begins with {given.strip()}: {', '.join(map(str, found))}.")
+    return found[0]
+
+
+def ids_beginning(rows: "QuerySet[Any]", given: str, noun: str) -> list[UUID]:
+    digits = given.strip().lower().replace("-", "")
+    if not re.fullmatch("[0-9a-f]{4,32}", digits):
+        raise Invalid(f"{given!r:.60} is not a {noun}'s id. Give the id, or at least its first 4 characters.")
+    between = (UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))
+    return list(rows.filter(id__range=between).order_by("id").values_list("id", flat=True)[:5])
+
+
+def read_file(path: str) -> tuple[bytes, str]:
+    """The bytes of a file, or of standard input for "-", and what to call it in a message."""
+    if path == "-":
+        return sys.stdin.buffer.read(), "Standard input"
+    try:
+        return Path(path).expanduser().read_bytes(), click.format_filename(path)
+    except OSError as error:
+        raise Invalid(f"Cannot read {click.format_filename(path)}: {error.strerror}.") from None
+
+
+def json_argument(given: str, name: str) -> Any:
+    """JSON typed in place, or read from @FILE or, for @-, from standard input."""
+    return parse_json(*read_file(given[1:])) if given.startswith("@") else parse_json(given, name)

@@ -1,0 +1,66 @@
+"""What commands print. Stored text is escaped, so that it cannot steer the terminal."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+from rich.cells import cell_len, set_cell_size
+
+from sessions.values import jsonable
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDEST_CELL = 80
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(jsonable(value), indent=2, allow_nan=False))
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def short(identity: Any) -> str:
+    """Enough of an id to type it back."""
+    return str(identity)[:8]
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
+    plain = jsonable(value)
+    return printable(plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], *, empty: str) -> None:
+    """One line a row whatever the terminal's width, so that grep and cut work. `empty` stands for no rows."""
+    lines = [[_cell(value) for value in row] for row in rows]
+    if not lines:
+        click.echo(empty)
+        return
+    lines.insert(0, [heading.upper() for heading in headings])
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(set_cell_size, line, widths)).rstrip())
+
+
+def print_fields(fields: dict[str, Any], *, indent: int = 0) -> None:
+    """Names and values in two columns, leaving out the empty ones."""
+    width = max(map(len, fields)) + 2
+    for name, value in fields.items():
+        if text := as_text(value):
+            click.echo(" " * indent + name.ljust(width) + text.replace("\n", "\n" + " " * (indent + width)))
+
+
+def _cell(value: Any) -> str:
+    text = " ".join(as_text(value).split())
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"
