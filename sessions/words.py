@@ -112,6 +112,20 @@ class Stop(StrEnum):
     DRAIN = "drain"
 
 
+class Stalled(StrEnum):
+    """Why a session that should be moving is not."""
+
+    NO_WORKER = "no_worker"
+    NOT_TAKEN = "not_taken"
+    NO_PROGRESS = "no_progress"
+
+
+class Channel(StrEnum):
+    EMAIL = "email"
+    WEBHOOK = "webhook"
+    APPRISE = "apprise"
+
+
 class Role(StrEnum):
     VIEWER = "viewer"
     OPERATOR = "operator"

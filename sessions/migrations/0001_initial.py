@@ -28,6 +28,91 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Session",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("key", models.TextField(null=True)),
+                ("state", models.TextField(default="queued")),
+                ("started_by", models.TextField()),
+                ("input", models.TextField(help_text="Encoded keyword arguments.")),
+                ("result", models.TextField(help_text="Encoded.", null=True)),
+                ("error", models.TextField(default="")),
+                ("warning", models.TextField(default="")),
+                (
+                    "overrides",
+                    models.JSONField(
+                        default=dict, help_text="Set by operators for steps to read, as `model`."
+                    ),
+                ),
+                ("drill", models.BooleanField(default=False)),
+                (
+                    "root",
+                    models.UUIDField(help_text="Itself, or its first ancestor through parents and origins."),
+                ),
+                (
+                    "forked_from",
+                    models.IntegerField(help_text="The first step that the fork did not copy.", null=True),
+                ),
+                (
+                    "inherited",
+                    models.JSONField(default=list, help_text="`protocol.Inherited` entries of a fork."),
+                ),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("queued_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                (
+                    "woken_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(),
+                        help_text="When its last wake-up was sent.",
+                    ),
+                ),
+                ("progress_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("erased_at", models.DateTimeField(null=True)),
+                ("steps", models.IntegerField(default=0)),
+                ("token", models.UUIDField(null=True)),
+                ("lease_until", models.DateTimeField(null=True)),
+                (
+                    "crashes",
+                    models.IntegerField(default=0, help_text="Workers lost since it last finished a step."),
+                ),
+                (
+                    "interrupted",
+                    models.BooleanField(default=False, help_text="An interruption has not yet been resumed."),
+                ),
+                (
+                    "wakeups",
+                    models.IntegerField(
+                        default=0, help_text="Counts signals, decisions and children's ends."
+                    ),
+                ),
+                ("wake_at", models.DateTimeField(null=True)),
+                ("waiting_for", models.TextField(default="")),
+                ("held", models.BooleanField(default=False, help_text="Stopped by its workflow's switch.")),
+                ("pause_requested", models.BooleanField(default=False)),
+                ("cancel_requested", models.BooleanField(default=False)),
+                (
+                    "rollback",
+                    models.BooleanField(default=False, help_text="Its effects are being undone, or were."),
+                ),
+                (
+                    "partial_key",
+                    models.TextField(default="", help_text="The step whose partial output this is."),
+                ),
+                ("partial", models.TextField(default="")),
+                (
+                    "origin",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="forks",
+                        to="agent_sessions.session",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Workflow",
             fields=[
                 ("name", models.TextField(primary_key=True, serialize=False)),
@@ -112,6 +197,115 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Address",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("channel", models.TextField()),
+                (
+                    "target",
+                    models.TextField(
+                        help_text="May hold a credential: show `alerts.channels.label` instead."
+                    ),
+                ),
+                ("secret", models.TextField(default="", help_text="Signs a webhook's requests.")),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="addresses",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Alert",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "topic",
+                    models.TextField(help_text="Shared by the alerts about one pause, incident or stall."),
+                ),
+                (
+                    "level",
+                    models.IntegerField(
+                        default=0, help_text="How far up the escalation path; 0 is the owner."
+                    ),
+                ),
+                ("title", models.TextField()),
+                ("link", models.TextField()),
+                (
+                    "created_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), db_index=True),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="alerts",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.TextField(help_text="Lets the receiver know a repeat.", unique=True)),
+                ("channel", models.TextField()),
+                ("target", models.TextField()),
+                ("secret", models.TextField(default="")),
+                ("payload", models.TextField(help_text="JSON, kept as the very text that is signed.")),
+                (
+                    "created_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), db_index=True),
+                ),
+                (
+                    "due_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), null=True),
+                ),
+                ("attempts", models.IntegerField(default=0)),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(default="")),
+                (
+                    "address",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="agent_sessions.address",
+                    ),
+                ),
+                (
+                    "alert",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="agent_sessions.alert",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Incident",
             fields=[
                 (
@@ -157,112 +351,25 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Session",
-            fields=[
-                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("key", models.TextField(null=True)),
-                ("state", models.TextField(default="queued")),
-                ("started_by", models.TextField()),
-                ("input", models.TextField(help_text="Encoded keyword arguments.")),
-                ("result", models.TextField(help_text="Encoded.", null=True)),
-                ("error", models.TextField(default="")),
-                ("warning", models.TextField(default="")),
-                (
-                    "overrides",
-                    models.JSONField(
-                        default=dict, help_text="Set by operators for steps to read, as `model`."
-                    ),
-                ),
-                ("drill", models.BooleanField(default=False)),
-                (
-                    "root",
-                    models.UUIDField(help_text="Itself, or its first ancestor through parents and origins."),
-                ),
-                (
-                    "forked_from",
-                    models.IntegerField(help_text="The first step that the fork did not copy.", null=True),
-                ),
-                (
-                    "inherited",
-                    models.JSONField(default=list, help_text="`protocol.Inherited` entries of a fork."),
-                ),
-                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
-                ("queued_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
-                (
-                    "woken_at",
-                    models.DateTimeField(
-                        db_default=django.db.models.functions.datetime.Now(),
-                        help_text="When its last wake-up was sent.",
-                    ),
-                ),
-                ("progress_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
-                ("ended_at", models.DateTimeField(null=True)),
-                ("erased_at", models.DateTimeField(null=True)),
-                ("steps", models.IntegerField(default=0)),
-                ("token", models.UUIDField(null=True)),
-                ("lease_until", models.DateTimeField(null=True)),
-                (
-                    "crashes",
-                    models.IntegerField(default=0, help_text="Workers lost since it last finished a step."),
-                ),
-                (
-                    "interrupted",
-                    models.BooleanField(default=False, help_text="An interruption has not yet been resumed."),
-                ),
-                (
-                    "wakeups",
-                    models.IntegerField(
-                        default=0, help_text="Counts signals, decisions and children's ends."
-                    ),
-                ),
-                ("wake_at", models.DateTimeField(null=True)),
-                ("waiting_for", models.TextField(default="")),
-                ("held", models.BooleanField(default=False, help_text="Stopped by its workflow's switch.")),
-                ("pause_requested", models.BooleanField(default=False)),
-                ("cancel_requested", models.BooleanField(default=False)),
-                (
-                    "rollback",
-                    models.BooleanField(default=False, help_text="Its effects are being undone, or were."),
-                ),
-                (
-                    "partial_key",
-                    models.TextField(default="", help_text="The step whose partial output this is."),
-                ),
-                ("partial", models.TextField(default="")),
-                (
-                    "origin",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="forks",
-                        to="agent_sessions.session",
-                    ),
-                ),
-                (
-                    "owner",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="sessions",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "parent",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="children",
-                        to="agent_sessions.session",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="Pause",
             fields=[
+                (
+                    "told",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(),
+                        default=list,
+                        help_text="The owner, then each step of the path.",
+                        size=None,
+                    ),
+                ),
+                (
+                    "tell_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(),
+                        help_text="When the next person is told.",
+                        null=True,
+                    ),
+                ),
                 ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 (
                     "key",
@@ -287,7 +394,10 @@ class Migration(migrations.Migration):
                 ("opened_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 ("due_at", models.DateTimeField(help_text="When it climbs the escalation path.", null=True)),
                 ("expires_at", models.DateTimeField(null=True)),
-                ("acknowledged_at", models.DateTimeField(null=True)),
+                (
+                    "acknowledged_at",
+                    models.DateTimeField(help_text="When the first person was on it.", null=True),
+                ),
                 (
                     "approvers",
                     models.IntegerField(default=1, help_text="How many different people must approve."),
@@ -322,15 +432,81 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="alert",
+            name="pause",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="alerts",
+                to="agent_sessions.pause",
+            ),
+        ),
+        migrations.CreateModel(
+            name="Stall",
+            fields=[
+                (
+                    "told",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(),
+                        default=list,
+                        help_text="The owner, then each step of the path.",
+                        size=None,
+                    ),
+                ),
+                (
+                    "tell_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(),
+                        help_text="When the next person is told.",
+                        null=True,
+                    ),
+                ),
                 (
                     "session",
-                    models.ForeignKey(
+                    models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="pauses",
+                        primary_key=True,
+                        related_name="stall",
+                        serialize=False,
                         to="agent_sessions.session",
                     ),
                 ),
+                ("reason", models.TextField()),
+                ("since", models.DateTimeField()),
             ],
+        ),
+        migrations.AddField(
+            model_name="session",
+            name="owner",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="sessions",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
+            model_name="session",
+            name="parent",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="children",
+                to="agent_sessions.session",
+            ),
+        ),
+        migrations.AddField(
+            model_name="pause",
+            name="session",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="pauses",
+                to="agent_sessions.session",
+            ),
         ),
         migrations.CreateModel(
             name="LateResult",
@@ -523,6 +699,16 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.AddField(
+            model_name="alert",
+            name="session",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="alerts",
+                to="agent_sessions.session",
+            ),
+        ),
         migrations.CreateModel(
             name="Signal",
             fields=[
@@ -563,6 +749,29 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="StatusLink",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.TextField(unique=True)),
+                ("created_by", models.TextField()),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("revoked_at", models.DateTimeField(null=True)),
+                (
+                    "session",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="status_links",
+                        to="agent_sessions.session",
                     ),
                 ),
             ],
@@ -664,6 +873,33 @@ class Migration(migrations.Migration):
                 to="agent_sessions.workflow",
             ),
         ),
+        migrations.AddConstraint(
+            model_name="address",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("channel__in", ["email", "webhook", "apprise"])),
+                name="address_channel_is_known",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("due_at", None), _negated=True), fields=["due_at"], name="delivery_due"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="delivery",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("channel__in", ["email", "webhook", "apprise"])),
+                name="delivery_channel_is_known",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="stall",
+            constraint=models.CheckConstraint(
+                condition=models.Q(("reason__in", ["no_worker", "not_taken", "no_progress"])),
+                name="stall_reason_is_known",
+            ),
+        ),
         migrations.AddIndex(
             model_name="pause",
             index=models.Index(fields=["opened_at"], name="pause_by_age"),
@@ -672,6 +908,12 @@ class Migration(migrations.Migration):
             model_name="pause",
             index=models.Index(
                 condition=models.Q(("closed_at", None)), fields=["due_at"], name="pause_deadlines"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="pause",
+            index=models.Index(
+                condition=models.Q(("closed_at", None)), fields=["tell_at"], name="pause_to_tell"
             ),
         ),
         migrations.AddIndex(
@@ -783,6 +1025,10 @@ class Migration(migrations.Migration):
                 ),
                 name="checkpoint_status_is_known",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["topic", "created_at"], name="alert_by_topic"),
         ),
         migrations.AddConstraint(
             model_name="signal",

@@ -1,8 +1,11 @@
+from sessions.models.alert import Address, Alert, Delivery
 from sessions.models.checkpoint import Blob, Checkpoint, LateResult
 from sessions.models.interruption import Incident, Interruption, Outage
 from sessions.models.pause import Pause
 from sessions.models.people import SignInCode, Token, User
 from sessions.models.session import Label, Session, Signal
+from sessions.models.stall import Stall
+from sessions.models.status_link import StatusLink
 from sessions.models.worker import Worker
 from sessions.models.workflow import Workflow
 from sessions.plugins import import_all
@@ -10,8 +13,11 @@ from sessions.plugins import import_all
 import_all(__name__)
 
 __all__ = [
+    "Address",
+    "Alert",
     "Blob",
     "Checkpoint",
+    "Delivery",
     "Incident",
     "Interruption",
     "Label",
@@ -21,6 +27,8 @@ __all__ = [
     "Session",
     "SignInCode",
     "Signal",
+    "Stall",
+    "StatusLink",
     "Token",
     "User",
     "Worker",

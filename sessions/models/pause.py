@@ -7,13 +7,14 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from sessions.models._escalating import Escalating
 from sessions.models._fields import one_of
 from sessions.models.people import User
 from sessions.models.session import Session
 from sessions.words import Reason
 
 
-class Pause(models.Model):
+class Pause(Escalating):
     """One question for a person. It is open until `closed_at`, and the engine acts on it once."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -32,7 +33,7 @@ class Pause(models.Model):
     due_at = models.DateTimeField(null=True, help_text="When it climbs the escalation path.")
     expires_at = models.DateTimeField(null=True)
     acknowledged_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
-    acknowledged_at = models.DateTimeField(null=True)
+    acknowledged_at = models.DateTimeField(null=True, help_text="When the first person was on it.")
 
     approvers = models.IntegerField(default=1, help_text="How many different people must approve.")
     approved_by = ArrayField(models.TextField(), default=list, help_text="Who has approved `value` so far.")
@@ -57,6 +58,7 @@ class Pause(models.Model):
         indexes = [
             models.Index(fields=["opened_at"], name="pause_by_age"),
             models.Index(fields=["due_at"], condition=Q(closed_at=None), name="pause_deadlines"),
+            models.Index(fields=["tell_at"], condition=Q(closed_at=None), name="pause_to_tell"),
             models.Index(fields=["expires_at"], condition=Q(closed_at=None), name="pause_expiry"),
         ]
 

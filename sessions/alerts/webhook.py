@@ -1,0 +1,59 @@
+"""Signed webhooks, in the Standard Webhooks format, so that its libraries can verify them."""
+
+import base64
+import hmac
+import secrets
+import time
+
+from sessions.errors import Invalid
+
+TIMEOUT = 10
+_PREFIX = "whsec_"
+
+
+class Undelivered(Exception):
+    """A message did not arrive. The text is shown to people, so it never holds the address."""
+
+
+def new_secret() -> str:
+    return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def check_url(url: str) -> str:
+    import httpx
+
+    url = url.strip()
+    try:
+        parts = httpx.URL(url)
+        valid = parts.scheme in ("http", "https") and parts.host and 0 < (parts.port or 1) < 2**16
+    except (httpx.InvalidURL, UnicodeError):
+        valid = False
+    if not valid or len(url) > 2000 or len(url.split()) > 1:
+        raise Invalid("A webhook's address must look like https://example.com/hooks/controlplane.")
+    return url
+
+
+def signature(secret: str, key: str, timestamp: str, body: bytes) -> str:
+    signed = f"{key}.{timestamp}.".encode() + body
+    mac = hmac.digest(base64.b64decode(secret.removeprefix(_PREFIX)), signed, "sha256")
+    return f"v1,{base64.b64encode(mac).decode()}"
+
+
+def send(url: str, secret: str, key: str, body: bytes) -> None:
+    """Post once. Only a 2xx answer counts; a redirect is not followed, and the answer is not read."""
+    import httpx
+
+    timestamp = str(int(time.time()))
+    headers = {
+        "content-type": "application/json",
+        "user-agent": "controlplane",
+        "webhook-id": key,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": signature(secret, key, timestamp, body),
+    }
+    try:
+        with httpx.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT) as response:
+            if not response.is_success:
+                raise Undelivered(f"The server answered with status {response.status_code}.")
+    except httpx.HTTPError as error:
+        raise Undelivered(f"The server could not be reached ({type(error).__name__}).") from None

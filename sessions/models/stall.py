@@ -1,0 +1,26 @@
+from django.db import models
+
+from sessions.models._escalating import Escalating
+from sessions.models._fields import one_of
+from sessions.models.session import Session
+from sessions.words import Stalled
+
+
+class Stall(Escalating):
+    """A session that should be moving and is not. The row goes as soon as it moves."""
+
+    session = models.OneToOneField(Session, models.CASCADE, primary_key=True, related_name="stall")
+    reason = models.TextField()
+    since = models.DateTimeField()
+
+    class Meta:
+        constraints = [one_of("stall", "reason", Stalled)]
+
+    @property
+    def message(self) -> str:
+        workflow = self.session.workflow_id
+        if self.reason == Stalled.NO_WORKER:
+            return f"No worker is running {workflow}. Start one, and the session goes on by itself."
+        if self.reason == Stalled.NOT_TAKEN:
+            return f"It is queued, but the workers for {workflow} are not taking work. Add or restart one."
+        return "A worker holds it, but no step has begun or finished. Check the step, or restart the worker."

@@ -1,0 +1,46 @@
+"""Users, a workflow and sessions in given states, made through the product's own actions."""
+
+from django.db import transaction
+
+from audit.models import Event
+from sessions import transitions
+from sessions.actions.people import add_user
+from sessions.actions.register import register
+from sessions.actions.start import start
+from sessions.actors import SYSTEM, Actor
+from sessions.pauses import open_pause, question
+from sessions.words import Reason, State
+
+
+class Team:
+    def __init__(self):
+        roles = {"admin": "admin", "lead": "operator", "night": "operator", "manager": "operator"}
+        for name, role in {**roles, "viewer": "viewer"}.items():
+            setattr(self, name, Actor.of(add_user(SYSTEM, name, role, email=f"{name}@example.com")))
+        self.workflow("refund_ticket", owner="lead", escalate_to=["manager", "admin"], sla=900)
+
+    def workflow(self, name, **sheet):
+        return register(SYSTEM, {"name": name, **sheet})
+
+    def session(self, workflow="refund_ticket", input=None, **options):
+        return start(self.lead, workflow, input, **options)[0]
+
+    def pause(self, reason="approval", session=None, *, message="Refund 90.00?", step="refund", **asked):
+        """Pause a session, or a new one, as the engine does."""
+        with transaction.atomic():
+            session = transitions.lock((session or self.session()).id)
+            pausing = question(f"/{step}#1", Reason(reason), message)
+            for name, value in asked.items():
+                setattr(pausing, name, value)
+            pause = open_pause(session, pausing, position=1, step=step)
+            transitions.update(session, state=State.PAUSED, **transitions.RELEASED)
+        pause.refresh_from_db()
+        return pause
+
+    def end(self, session, state=State.COMPLETED):
+        with transaction.atomic():
+            transitions.end(transitions.lock(session.id), SYSTEM, state)
+
+
+def events(session, action):
+    return list(Event.objects.filter(chain=session.id, action=action).order_by("number"))
