@@ -12,6 +12,7 @@ from django.test import override_settings
 from controlplane.embedded.migrate import ensure_schema
 from controlplane.embedded.postgres import Postgres
 from tests.support.installation import ROOT, Installation
+from tests.support.shop import open_shop
 
 # No test may reach a real installation, provider or telemetry service through the developer's environment.
 for name in list(os.environ):
@@ -56,6 +57,13 @@ def chromium():
         if path := shutil.which(name):
             return path
     return unavailable("Needs Chromium on the PATH: `apt-get install chromium`.")
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """The sandbox shop. Tests share it, so each opens its own tickets and reads the ledger by order."""
+    with open_shop() as client:
+        yield client
 
 
 @pytest.fixture(scope="session")

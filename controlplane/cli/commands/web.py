@@ -22,9 +22,10 @@ def command(host: str, port: int, inherited: int | None) -> None:
 
     ensure_schema()
     from controlplane.asgi import application
+    from sessions.sweeper import Sweeper
 
     get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
-    # SWEEPER
+    Sweeper().start()
     if inherited is None:
         click.echo(f"Listening on {host}:{port}")
     options = uvicorn.Config(
