@@ -1,3 +1,116 @@
-from django.urls import URLPattern
+"""Live updates. A socket carries no data: it says that something changed, and the page fetches itself."""
 
-websocket_urlpatterns: list[URLPattern] = []
+import asyncio
+import logging
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+from urllib.parse import parse_qs
+
+import psycopg
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+from channels.layers import get_channel_layer
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.db import Error
+from django.urls import path
+
+from sessions.changes import CHANNEL, EVERYTHING
+from sessions.words import Role
+
+GROUP = "pages"
+BEAT = 5
+SIGNED_OUT = 4401
+
+log = logging.getLogger(__name__)
+
+
+class Listener:
+    """This process's one LISTEN connection, which feeds every socket."""
+
+    def __init__(self) -> None:
+        self.listening = False
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._listen_forever())
+
+    async def _listen_forever(self) -> None:
+        while True:
+            try:
+                await self._listen()
+            except (psycopg.Error, OSError) as error:
+                log.debug("Live updates lost the database: %s", error)
+            self.listening = False
+            await self._tell([EVERYTHING])
+            await asyncio.sleep(1)
+
+    async def _listen(self) -> None:
+        async with await psycopg.AsyncConnection.connect(settings.DIRECT_DATABASE, autocommit=True) as link:
+            await link.execute(f"LISTEN {CHANNEL}")
+            self.listening = True
+            await self._tell([EVERYTHING])  # Whatever changed while nobody listened.
+            async for notice in link.notifies():
+                await self._tell(notice.payload.split(","))
+
+    async def _tell(self, ids: list[str]) -> None:
+        await get_channel_layer().group_send(GROUP, {"type": "changed", "ids": ids})
+
+
+listener = Listener()
+
+
+class Live(AsyncWebsocketConsumer):  # type: ignore[misc]
+    """Sends `changed`, `beat` or `offline`. `?watch=ID` narrows it to one session."""
+
+    roles = {"GET": Role.VIEWER}
+    _beating: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        if not self.scope["user"].is_authenticated:
+            await self.close()
+            return
+        self._watched = set(parse_qs(self.scope["query_string"].decode("latin-1")).get("watch", ()))
+        await self.channel_layer.group_add(GROUP, self.channel_name)
+        await self.accept()
+        listener.start()
+        if listener.listening:
+            await self.send("changed")  # Whatever changed since the page was drawn.
+        self._beating = asyncio.create_task(self._beat())
+
+    async def disconnect(self, code: int) -> None:
+        if self._beating:
+            self._beating.cancel()
+        await self.channel_layer.group_discard(GROUP, self.channel_name)
+
+    async def changed(self, event: dict[str, Any]) -> None:
+        if EVERYTHING in event["ids"]:  # Changes to users are announced this way.
+            await self._say("changed")
+        elif not self._watched or not self._watched.isdisjoint(event["ids"]):
+            await self.send("changed")
+
+    async def _beat(self) -> None:
+        while True:
+            await asyncio.sleep(BEAT)
+            await self.channel_layer.group_add(GROUP, self.channel_name)  # Membership expires.
+            await self._say("beat")
+
+    async def _say(self, word: str) -> None:
+        try:
+            if not listener.listening:
+                await self.send("offline")
+            elif await database_sync_to_async(self._still_signed_in)():
+                await self.send(word)
+            else:
+                await self.close(SIGNED_OUT)
+        except Error:
+            await self.send("offline")
+
+    def _still_signed_in(self) -> bool:
+        sign_in = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
+        return get_user(SimpleNamespace(session=sign_in)).is_authenticated  # type: ignore[arg-type]
+
+
+websocket_urlpatterns = [path("live/", Live.as_asgi())]

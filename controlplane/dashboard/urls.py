@@ -1,3 +1,3 @@
-from django.urls import URLPattern, URLResolver
+from controlplane.dashboard.frame import gathered
 
-urlpatterns: list[URLPattern | URLResolver] = []
+urlpatterns = gathered("urlpatterns")

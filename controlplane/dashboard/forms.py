@@ -1,0 +1,36 @@
+"""The base of the dashboard's forms. `{{ form }}` draws one with its labels, help and errors."""
+
+from typing import Any
+
+from django import forms
+from django.core.validators import ProhibitNullCharactersValidator
+
+from sessions.models import User
+from sessions.validation import MAX_NOTE
+from sessions.words import Role
+
+
+class Form(forms.Form):
+    template_name_div = template_name = "components/form.html"  # type: ignore[assignment]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, label_suffix="", **kwargs)
+
+
+class TextField(forms.CharField):
+    """Takes any character, as the actions spell out those that PostgreSQL refuses."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.validators = [v for v in self.validators if not isinstance(v, ProhibitNullCharactersValidator)]
+
+
+class NoteField(TextField):
+    def __init__(self, label: str = "Note", *, required: bool = False, **options: Any) -> None:
+        widget = forms.Textarea({"rows": 2})
+        super().__init__(label=label, required=required, max_length=MAX_NOTE, widget=widget, **options)
+
+
+def owner_choices() -> list[tuple[str, str]]:
+    able = User.objects.filter(is_active=True).exclude(role=Role.VIEWER)
+    return [(name, name) for name in able.order_by("name").values_list("name", flat=True)]

@@ -1,0 +1,52 @@
+"""What a module in pages/ adds to the other pages, through its lists `nav`, `tabs` and `panels`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from controlplane.dashboard.access import Request
+from sessions.models import Session
+from sessions.plugins import import_all
+from sessions.words import Role
+
+Slot = Literal[
+    "banner", "inbox", "pause", "session.actions", "session.main", "session.side", "sign_in", "step"
+]
+
+
+@dataclass(frozen=True)
+class Nav:
+    label: str
+    url_name: str
+    order: int
+    icon: str = "dot"  # a symbol in static/icons.svg
+    role: Role = Role.VIEWER
+    count: Callable[[], int] | None = None  # how many things there need a person
+
+
+@dataclass(frozen=True)
+class Tab:
+    """A page of one session. Its address takes the session's id, and its template extends the frame."""
+
+    label: str
+    url_name: str
+    order: int
+    when: Callable[[Session], bool] = lambda session: True
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A template drawn in a slot of another page. `context` gets the slot's subject; None hides the panel."""
+
+    slot: Slot
+    template: str
+    context: Callable[[Request, Any], dict[str, Any] | None] = lambda request, subject: {}
+    order: int = 50
+
+
+@cache
+def gathered(name: str) -> list[Any]:
+    modules = import_all("controlplane.dashboard.pages")
+    entries = [entry for module in modules for entry in getattr(module, name, ())]
+    return sorted(entries, key=lambda entry: getattr(entry, "order", 0))

@@ -1,0 +1,39 @@
+"""What every page needs: a content security policy, and the viewer's time zone."""
+
+from collections.abc import Callable
+from zoneinfo import ZoneInfo
+
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+# The digest is the empty string's: plotly adds an empty <style> and fills it through the object model.
+POLICY = (
+    "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
+    "style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def content_security_policy(respond: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = respond(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    return middleware
+
+
+def viewers_zone(respond: Handler) -> Handler:
+    """Dates typed into forms are read in the zone that the browser names in a cookie."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        try:
+            zone = ZoneInfo(request.COOKIES.get("controlplane_zone", "UTC"))
+        except (KeyError, ValueError, OSError):
+            zone = ZoneInfo("UTC")
+        with timezone.override(zone):
+            return respond(request)
+
+    return middleware

@@ -1,0 +1,70 @@
+"""Signing in, by password or by a one-time link, and out."""
+
+import re
+
+from django import forms
+from django.contrib import auth
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from controlplane.dashboard.access import local_url, public
+from controlplane.dashboard.forms import Form
+from sessions.actions.people import redeem_sign_in_code
+from sessions.errors import Forbidden
+
+_PREVIEWER = re.compile(r"bot\b|preview|externalhit|whatsapp", re.IGNORECASE)
+
+
+class SignInForm(Form):
+    name = forms.CharField(
+        widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none", "autofocus": True})
+    )
+    password = forms.CharField(strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"}))
+
+
+@public
+@never_cache
+def sign_in(request: HttpRequest) -> HttpResponse:
+    form = SignInForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        given = form.cleaned_data
+        if user := auth.authenticate(request, username=given["name"], password=given["password"]):
+            auth.login(request, user)
+        else:
+            form.add_error(None, "That name and password do not match an active user.")
+    if request.user.is_authenticated and not form.errors:
+        return redirect(local_url(request, request.GET.get("next")))
+    return render(request, "sign_in/password.html", {"form": form})
+
+
+@public
+@never_cache
+def sign_in_link(request: HttpRequest, code: str) -> HttpResponse:
+    # A chat program that previews the link must not use it up.
+    looking = _PREVIEWER.search(request.headers.get("User-Agent", "")) or "Sec-Purpose" in request.headers
+    if request.method != "POST" and (looking or request.method != "GET"):
+        return render(request, "sign_in/link.html")
+    try:
+        auth.login(request, redeem_sign_in_code(code), "django.contrib.auth.backends.ModelBackend")
+    except Forbidden as refusal:
+        if not request.user.is_authenticated:
+            context = {"form": SignInForm(), "refusal": refusal}
+            return render(request, "sign_in/password.html", context, status=refusal.status)
+    return redirect("inbox")
+
+
+@public
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    auth.logout(request)
+    return redirect("sign_in")
+
+
+urlpatterns = [
+    path("sign-in/", sign_in, name="sign_in"),
+    path("sign-in/link/<str:code>/", sign_in_link, name="sign_in_link"),
+    path("sign-out/", sign_out, name="sign_out"),
+]

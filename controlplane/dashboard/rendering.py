@@ -1,0 +1,129 @@
+"""Stored values as labelled lines that a non-programmer can read. Everything is escaped and bounded."""
+
+import re
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from django.utils import timezone
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from sessions.values import clean, jsonable
+
+# Controls that hide or reorder text could make a call read as another.
+_DECEPTIVE = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
+_CENTS = re.compile(r"(^|_)cents$", re.IGNORECASE)
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def visible(text: Any) -> str:
+    return _DECEPTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", clean(str(text)))
+
+
+def words(name: Any) -> str:
+    """`order_id` as "Order id"."""
+    text = visible(name)
+    if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", text):
+        return text
+    return text.replace("_", " ").capitalize()
+
+
+def duration(length: float | timedelta | None) -> str:
+    if length is None:
+        return ""
+    seconds = abs(length.total_seconds() if isinstance(length, timedelta) else length)
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 10:
+        return f"{seconds:.1f}".removesuffix(".0") + " s"
+    rest, parts = round(seconds), []
+    for unit, size in _UNITS:
+        count, rest = divmod(rest, size)
+        if count or parts:
+            parts.append(f"{count} {unit}" if count else "")
+    return " ".join(parts[:2]).strip()
+
+
+def moment(at: datetime, style: str) -> SafeString:
+    """static/times.js rewrites the text in the viewer's zone, and keeps it current."""
+    text = f"{timezone.localtime(at):%d %b %Y, %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" data-style="{}">{}</time>', at.isoformat(), style, text)
+
+
+def scalar(value: Any, name: Any = "") -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "none", True: "yes", False: "no"}[value]
+    if isinstance(value, timedelta):
+        return ("-" if value < timedelta() else "") + duration(value)
+    if isinstance(value, bytes | bytearray):
+        return f"{len(value):,} bytes"
+    if isinstance(value, int) and abs(value) < 10**15 and _CENTS.search(str(name)):
+        return f"{Decimal(value).scaleb(-2):,} ({value} cents)"
+    return visible(jsonable(value))
+
+
+def label(name: Any, value: Any) -> str:
+    """An amount in cents is shown as money, so its label drops the unit."""
+    if type(value) is int and _CENTS.search(str(name)):
+        return words(_CENTS.sub("", name) or "amount")
+    return words(name)
+
+
+def brief(value: Any, limit: int = 120) -> str:
+    """One line of plain text."""
+
+    def line(item: Any, name: Any = "", depth: int = 0) -> str:
+        if isinstance(item, dict) and depth < 2:
+            pairs = islice(item.items(), 8)
+            text = " · ".join(f"{label(k, v)}: {line(v, k, depth + 1)}" for k, v in pairs)
+            return f"({text})" if depth else text
+        if isinstance(item, dict | list | tuple | set | frozenset):
+            if depth > 1 or len(item) > 3 or not item:
+                return f"{len(item):,} item{'' if len(item) == 1 else 's'}"
+            return ", ".join(line(part, "", depth + 1) for part in item)
+        return scalar(item[: limit + 1] if isinstance(item, str) else item, name)
+
+    text = " ".join(line(value).split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+class _Drawing:
+    def __init__(self, room: float) -> None:
+        self.room = room  # characters of HTML
+
+    def draw(self, value: Any, name: Any = "") -> str:
+        if not isinstance(value, dict | list | tuple | set | frozenset):
+            return self._leaf(value, name)
+        if not value:
+            return '<span class="muted">empty</span>'
+        parts = []
+        for item in value:
+            if self.room <= 0:
+                break
+            self.room -= 40
+            if isinstance(value, dict):
+                term = escape(label(item, value[item])[:300])
+                parts.append(f"<div><dt>{term}</dt><dd>{self.draw(value[item], item)}</dd></div>")
+            else:
+                parts.append(f"<li>{self.draw(item)}</li>")
+        tag, left = "dl" if isinstance(value, dict) else "ol", len(value) - len(parts)
+        more = f'<p class="muted">… and {left:,} more, not shown</p>' if left else ""
+        return f'<{tag} class="value">{"".join(parts)}</{tag}>{more}'
+
+    def _leaf(self, value: Any, name: Any) -> str:
+        if value is None or value == "":
+            return f'<span class="muted">{"none" if value is None else "empty"}</span>'
+        if isinstance(value, datetime) and value.tzinfo and 1 < value.year < 9999:
+            return moment(value, "full")
+        text = scalar(value, name)
+        shown = text[: int(min(max(self.room, 200), len(text)))]
+        self.room -= len(shown)
+        left = len(text) - len(shown)
+        more = f'<span class="muted">… and {left:,} more characters, not shown</span>' if left else ""
+        return f'<span class="text">{escape(shown)}</span>{more}'
+
+
+def show(value: Any, room: float = 30_000) -> SafeString:
+    return mark_safe(_Drawing(room).draw(value))

@@ -1,0 +1,117 @@
+"""The tags and filters that every template has without loading them."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+from django.templatetags.static import static
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from controlplane.dashboard import rendering
+from controlplane.dashboard.frame import gathered
+from sessions.models import Session
+from sessions.words import Role
+
+register = template.Library()
+for _function in (rendering.show, rendering.brief, rendering.words, rendering.duration, rendering.visible):
+    register.filter(_function)
+
+_TONES = {
+    "good": "completed done kept approved alive",
+    "busy": "running",
+    "warn": "paused approval question budget repeat stale drift unverified held draining",
+    "bad": "failed in_doubt unknown error bad_output crash_loop raised broken stalled lost",
+}
+_TONE_OF = {word: tone for tone, listed in _TONES.items() for word in listed.split()}
+_NAMES = {"unknown": "In doubt", "raised": "Failed", "operator": "Paused by hand"}
+
+
+@register.filter
+def badge(word: str, tone: str = "") -> SafeString:
+    """A state, status or reason as a word with a sign and a colour: good, busy, warn, bad or plain."""
+    word = str(word)
+    text = _NAMES.get(word) or rendering.words(word)
+    return format_html('<span class="badge {}">{}</span>', tone or _TONE_OF.get(word, "plain"), text)
+
+
+def _time(at: datetime | float | None, style: str) -> str:
+    if not at:
+        return ""
+    return rendering.moment(at if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC), style)
+
+
+@register.filter
+def when(at: datetime | float | None) -> str:
+    return _time(at, "clock")
+
+
+@register.filter
+def ago(at: datetime | float | None) -> str:
+    return _time(at, "relative")
+
+
+@register.filter
+def deadline(at: datetime | float | None) -> str:
+    return _time(at, "deadline")
+
+
+@register.filter
+def short(identity: Any) -> str:
+    return str(identity)[:8]
+
+
+@register.filter
+def capped(count: int, most: int = 999) -> str:
+    return f"{most:,}+" if count > most else f"{count:,}"
+
+
+@register.filter
+def web_link(text: Any) -> str:
+    """The text if it is a web address, and so safe as a link's target; else nothing."""
+    text = str(text or "").strip()
+    return text if text.lower().startswith(("http://", "https://")) and len(text.split()) == 1 else ""
+
+
+@register.filter
+def can(request: Any, role: str) -> bool:
+    return hasattr(request, "actor") and request.actor.can(Role(role))
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"></use></svg>', static("icons.svg"), name
+    )
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: template.Context) -> list[dict[str, Any]]:
+    request = context.get("request")
+    links = []
+    for entry in gathered("nav"):
+        if request and can(request, entry.role):
+            url = reverse(entry.url_name)
+            here = request.path.startswith(("/pauses/", "/inbox/") if url == "/" else url)
+            count = entry.count() if entry.count else 0
+            links.append({"entry": entry, "url": url, "here": here or request.path == url, "count": count})
+    return links
+
+
+@register.simple_tag
+def session_tabs(session: Session) -> list[tuple[str, str]]:
+    tabs = gathered("tabs")
+    return [(tab.label, reverse(tab.url_name, args=[session.id])) for tab in tabs if tab.when(session)]
+
+
+@register.simple_tag(takes_context=True)
+def slot(context: template.Context, name: str, subject: Any = None) -> SafeString:
+    """The panels that other pages' modules put here."""
+    assert context.template is not None
+    drawn = []
+    for panel in gathered("panels"):
+        if panel.slot == name and (extra := panel.context(context["request"], subject)) is not None:
+            with context.push(extra):
+                drawn.append(context.template.engine.get_template(panel.template).render(context))
+    return mark_safe("".join(drawn))
