@@ -68,6 +68,14 @@ def seconds(name: str, default: float) -> float:
     return value
 
 
+def days(name: str) -> int | None:
+    if not (given := text(name)):
+        return None
+    if not (given.isdecimal() and len(given) < 6 and int(given)):
+        raise InstallationError(f"CONTROLPLANE_{name} must be a whole number of days above 0, not {given!r}.")
+    return int(given)
+
+
 def is_embedded() -> bool:
     return not text("DATABASE_URL")
 

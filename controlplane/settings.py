@@ -14,6 +14,9 @@ ASSETS = _package if (_package / "templates").is_dir() else _package.parent
 
 SECRET_KEY = config.key("SECRET_KEY")
 AUDIT_SEAL_KEY = config.key("AUDIT_SEAL_KEY")
+AUDIT_EARLIER_KEYS = config.text("AUDIT_EARLIER_KEYS").replace(",", " ").split()
+ERASE_AFTER_DAYS = config.days("ERASE_AFTER_DAYS")
+PRUNE_AFTER_DAYS = config.days("PRUNE_AFTER_DAYS")
 PUBLIC_URL = config.public_url()
 LEASE_SECONDS = config.seconds("LEASE_SECONDS", 15)
 DRAIN_SECONDS = config.seconds("DRAIN_SECONDS", 25)

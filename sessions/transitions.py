@@ -18,6 +18,7 @@ from audit import chain
 from sessions import changes
 from sessions.actors import Actor
 from sessions.errors import Conflict, NotFound
+from sessions.masking import scrub
 from sessions.models import Session
 from sessions.values import digest
 from sessions.words import BY_OPERATOR, UNRESOLVED, WHOLE_SESSION, WITHDRAWN, Kind, State
@@ -62,6 +63,8 @@ def update(session: Session, **fields: Any) -> None:
 
 def record(session: Session, actor: Actor, action: str, /, **details: Any) -> None:
     """Add to the session's audit chain, and tell open pages after the commit."""
+    if details.get("note"):  # an event can be neither masked nor erased later
+        details["note"] = scrub(details["note"], session)
     chain.append(session.id, actor.name, action, **details)
     changes.announce(session.id)
 

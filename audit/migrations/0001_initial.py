@@ -12,6 +12,33 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Head",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "chain", "number", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("chain", models.UUIDField()),
+                ("number", models.IntegerField()),
+                ("seal", models.IntegerField()),
+                ("hash", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Seal",
+            fields=[
+                ("number", models.IntegerField(primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
+                ("horizon", models.DateTimeField(help_text="Every event dated before this is under a seal.")),
+                ("heads", models.TextField()),
+                ("previous", models.TextField()),
+                ("key", models.TextField()),
+                ("signature", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Event",
             fields=[
                 (
@@ -28,6 +55,9 @@ class Migration(migrations.Migration):
                 ("details", models.TextField(help_text="JSON, kept as the very text that was hashed.")),
                 ("hash", models.BinaryField()),
             ],
+            options={
+                "indexes": [models.Index(fields=["at"], name="event_by_time")],
+            },
         ),
         migrations.RunSQL([(SQL / "chain.sql").read_text()], migrations.RunSQL.noop),
     ]

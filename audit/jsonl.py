@@ -1,0 +1,160 @@
+"""The trail as JSON Lines: a header, one line for each record, and a signed closing line. No Django here."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from audit.hashing import link, microseconds
+from audit.records import Closing, Event, Head, Record, Seal
+from audit.signing import Signer
+from audit.verification import Break, Verified, check_signature, verify
+
+FORMAT, VERSION = "controlplane-audit", 1
+_dump = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Unreadable(Exception):
+    """The file is no whole export of an audit trail."""
+
+
+class _Contents:
+    """A digest of what the lines say rather than of their bytes, which line endings and spacing change."""
+
+    def __init__(self, filters: dict[str, str]) -> None:
+        self.events = 0
+        self._digest = hashlib.sha256(json.dumps(filters, sort_keys=True).encode())
+
+    def add(self, record: Record) -> None:
+        if isinstance(record, Event):
+            self.events += 1
+            chain, number, at, actor, action, details, stored = record
+            self._digest.update(link(stored, chain, number, microseconds(at), actor, action, details))
+        elif isinstance(record, Seal):
+            self._digest.update(record.statement)
+
+    def digest(self) -> str:
+        return self._digest.hexdigest()
+
+
+def write(records: Iterable[Record], filters: dict[str, str], signer: Signer) -> Iterator[str]:
+    yield _dump({"type": "header", "format": FORMAT, "version": VERSION, "filters": filters}) + "\n"
+    contents = _Contents(filters)
+    for record in records:
+        contents.add(record)
+        yield _dump(_members(record)) + "\n"
+    closing = Closing(contents.events, contents.digest(), signer.public_key, "")
+    yield _dump({"type": "end", **closing._asdict(), "signature": signer.sign(closing.statement)}) + "\n"
+
+
+def _members(record: Record) -> dict[str, Any]:
+    members = {"type": type(record).__name__.lower(), **record._asdict()}
+    if not isinstance(record, Head):
+        members["at"] = record.at.astimezone(UTC).isoformat(timespec="microseconds")
+    if not isinstance(record, Seal):
+        members["hash"] = record.hash.hex()
+    if isinstance(record, Event):
+        members["details"] = _details(record.details)
+    return members
+
+
+def _details(text: str) -> Any:
+    """An object, unless that would not lead back to the very text that was hashed."""
+    try:
+        details = json.loads(text)
+    except ValueError:
+        return text
+    return details if isinstance(details, dict) and _dump(details) == text else text
+
+
+def _moment(text: str) -> datetime:
+    at = datetime.fromisoformat(text)
+    return at if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+def _event(line: dict[str, Any]) -> Event:
+    details = line["details"]
+    return Event(
+        str(line["chain"]),
+        int(line["number"]),
+        _moment(line["at"]),
+        line["actor"],
+        line["action"],
+        details if isinstance(details, str) else _dump(details),
+        bytes.fromhex(line["hash"]),
+    )
+
+
+_READERS: dict[str, Callable[[dict[str, Any]], Record | Closing]] = {
+    "event": _event,
+    "head": lambda m: Head(str(m["chain"]), int(m["number"]), int(m["seal"]), bytes.fromhex(m["hash"])),
+    "seal": lambda m: Seal(int(m["number"]), _moment(m["at"]), *(str(m[f]) for f in Seal._fields[2:])),
+    "end": lambda m: Closing(int(m["events"]), *(str(m[f]) for f in Closing._fields[1:])),
+}
+
+
+class Export:
+    """An export that is being read. Raises `Unreadable` for a foreign or cut-off file."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines = _numbered(lines)
+        try:
+            header = json.loads(next(self._lines, (0, ""))[1])
+            version, self.filters = header["version"], dict(header["filters"])
+            ours = header["format"] == FORMAT
+        except (ValueError, LookupError, TypeError, RecursionError):
+            ours = False
+        if not ours:
+            raise Unreadable(
+                "This is not an audit trail exported as JSON Lines: its first line is not the header that "
+                "`controlplane audit export` writes."
+            )
+        if version != VERSION:
+            raise Unreadable(f"This export has format version {version!r:.20}; only {VERSION} can be read.")
+        self._contents = _Contents(self.filters)
+        self._closing: Closing | None = None
+
+    def verify(self, keys: Collection[str] | None, anchor: str = "") -> Verified:
+        """A filtered export lacks seals, and mostly links of its chains: its closing line vouches for it."""
+        if set(self.filters) <= {"session"}:
+            found = verify(self._records(), keys, anchor)
+        else:
+            found = verify((), keys, anchor)
+            found.events = sum(1 for _ in self._records())
+        assert self._closing
+        check_signature(self._closing, "The export's last line", keys)
+        if self._closing.events != found.events:
+            raise Break(f"The export had {self._closing.events:,} events, and now has {found.events:,}.")
+        if self._closing.digest != self._contents.digest():
+            raise Break("The file was changed after it was exported: it does not match its last line.")
+        found.keys.add(self._closing.key)
+        return found
+
+    def _records(self) -> Iterator[Record]:
+        for number, text in self._lines:
+            if self._closing:
+                raise Unreadable(f"Line {number} follows the export's last line. Were two files joined?")
+            try:
+                line = json.loads(text)
+                record = _READERS[line["type"]](line)
+                if isinstance(record, Closing):
+                    self._closing = record
+                    continue
+                self._contents.add(record)
+            except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+                why = "is damaged" if next(self._lines, None) else "is incomplete: the file is cut off"
+                raise Unreadable(f"Line {number} {why}.") from None
+            yield record
+        if self._closing is None:
+            raise Unreadable(f"The file is cut off: it ends after {self._contents.events:,} events.")
+
+
+def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    try:
+        yield from ((number, text) for number, text in enumerate(lines, 1) if text.strip())
+    except UnicodeError:
+        raise Unreadable("The file is not text in UTF-8 or UTF-16, or it is cut off.") from None
+    except (EOFError, OSError, zlib.error) as error:
+        raise Unreadable(f"The file is damaged or cut off: {error}.") from None

@@ -1,0 +1,66 @@
+"""What a trail consists of, whether it is read from the database or from an export. No Django here."""
+
+import hashlib
+from datetime import datetime
+from typing import NamedTuple
+
+from audit.hashing import microseconds
+
+
+class Event(NamedTuple):
+    chain: str
+    number: int
+    at: datetime
+    actor: str
+    action: str
+    details: str
+    hash: bytes
+
+
+class Head(NamedTuple):
+    """The last event of a chain, as one seal found it."""
+
+    chain: str
+    number: int
+    seal: int
+    hash: bytes
+
+    def added_to(self, digest: bytes) -> bytes:
+        """A seal's digest takes in its heads one at a time, in order of chain."""
+        return hashlib.sha256(digest + f"{self.chain}\n{self.number}\n".encode() + self.hash).digest()
+
+
+class Seal(NamedTuple):
+    """A signature over the heads of the chains that have grown since the seal before it."""
+
+    number: int
+    at: datetime
+    heads: str  # their digest
+    previous: str  # the fingerprint of the seal before
+    key: str
+    signature: str
+
+    @property
+    def statement(self) -> bytes:
+        return f"seal\n{self.number}\n{microseconds(self.at)}\n{self.heads}\n{self.previous}".encode()
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.statement).hexdigest()
+
+
+class Closing(NamedTuple):
+    """An export's last line: a signature over all that the file holds."""
+
+    events: int
+    digest: str
+    key: str
+    signature: str
+
+    @property
+    def statement(self) -> bytes:
+        return f"export\n{self.events}\n{self.digest}".encode()
+
+
+# A whole trail is its events in order of chain and number, each head just after its event, then its seals.
+Record = Event | Head | Seal

@@ -1,0 +1,37 @@
+from uuid import UUID
+
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from controlplane.api.auth import Request
+from controlplane.api.bodies import NO_NOTE, Note
+from sessions.actions.retention import copies, erase
+from sessions.actions.reveal import Revealed, reveal
+
+router = Router(tags=["Privacy"])
+
+
+class RevealRequest(Note):
+    field: str = ""
+    """One of the workflow's sensitive fields. Default: all."""
+
+
+class Erased(BaseModel):
+    erased: list[UUID] = Field(description="The session and its descendants.")
+    copies: list[UUID] = Field(description="Related sessions that may hold the same data.")
+
+
+ALL_FIELDS = RevealRequest()
+
+
+@router.post("/sessions/{id}/reveal", response=list[Revealed])
+def reveal_fields(request: Request, id: str, body: RevealRequest = ALL_FIELDS) -> list[Revealed]:
+    """The values that are otherwise masked. The audit trail records who asked."""
+    return reveal(request.auth, id, body.field, note=body.note)
+
+
+@router.post("/sessions/{id}/erase", response=Erased)
+def erase_session(request: Request, id: str, body: Note = NO_NOTE) -> Erased:
+    """Erases the payloads of an ended session and its children for good. For admins."""
+    erased = erase(request.auth, id, note=body.note)
+    return Erased(erased=[session.id for session in erased], copies=copies(erased[0]))

@@ -1,0 +1,28 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import acting, as_option, json_option, note_option, session_id
+from controlplane.cli.output import print_json, say
+
+
+@click.command()
+@click.argument("session")
+@note_option
+@as_option
+@json_option
+def command(session: str, note: str, user: str | None, as_json: bool) -> None:
+    """Erase for good what an ended session and its children were given and returned.
+
+    Its timeline and its audit chain stay. A fork holds copies of its own: erase it too.
+
+    Example: controlplane erase 3f2a9c1e --note "Request 8841"
+    """
+    join()
+    from sessions.actions.retention import copies, erase
+
+    erased = erase(acting(user), session_id(session), note=note)
+    left = copies(erased[0])
+    if as_json:
+        return print_json({"erased": [found.id for found in erased], "copies": left})
+    lines = [f"Erased {found.id}." for found in erased]
+    return say("\n".join(lines + [f"The related session {other} may hold the same data." for other in left]))

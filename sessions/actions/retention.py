@@ -1,0 +1,112 @@
+"""Erasing a session's payloads, and pruning whole sessions. Their audit chains stay, and still verify."""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from sessions import transitions
+from sessions.actors import Actor
+from sessions.errors import Conflict
+from sessions.models import Checkpoint, Session
+from sessions.validation import note_text
+from sessions.words import UNFINISHED, Role
+
+ERASED = "(erased)"
+# The rows that the measures and the timeline are made of. Whatever else belongs to a session is deleted.
+_KEPT = ("checkpoints", "pauses", "interruptions", "children", "forks")
+# The facts in words that say nothing about a customer. Numbers stay too: tokens, costs and times.
+_HARMLESS = ("provider", "model", "child", "by")
+
+
+@transaction.atomic
+def erase(actor: Actor, session_id: UUID | str, *, note: str = "") -> list[Session]:
+    """Erase what an ended session and its children were given and returned. Forks hold their own copies."""
+    actor.require(Role.ADMIN)
+    sessions = _with_descendants(transitions.lock(session_id))
+    for session in sessions:
+        if why := obstacle(session):
+            raise Conflict(why)
+    note = note_text(note)
+    for session in sessions:
+        if not session.erased_at:
+            transitions.record(session, actor, "session.erased", note=note)
+            _erase(session)
+    return sessions
+
+
+def obstacle(session: Session) -> str:
+    """Why this session cannot be erased yet, if so."""
+    if not session.ended:
+        return f"Session {session.id} is still {session.state}. Cancel it before you erase it."
+    if session.id != session.root and session.forked_from is None:
+        readers = Q(id=session.parent_id) | Q(root=session.root, forked_from__isnull=False)
+        if reader := Session.objects.filter(readers, state__in=UNFINISHED).first():
+            return (
+                f"Session {reader.id} is unfinished and may still need the result of its child {session.id}."
+            )
+    return ""
+
+
+def copies(session: Session) -> list[UUID]:
+    """The other sessions of its family that are not erased: its parent, origin and forks, and theirs."""
+    others = Session.objects.filter(root=session.root, erased_at=None).exclude(id=session.id)
+    return list(others.order_by("created_at").values_list("id", flat=True))
+
+
+def old(age: timedelta) -> QuerySet[Session]:
+    """Sessions that ended over `age` ago, as did all that they are related to as parent, child or fork."""
+    before = timezone.now() - age
+    younger = Session.objects.filter(Q(ended_at=None) | Q(ended_at__gte=before), root=OuterRef("root"))
+    found = Session.objects.filter(~Exists(younger), created_at__lt=before, ended_at__lt=before)
+    return found.order_by("created_at")
+
+
+@transaction.atomic
+def prune(actor: Actor, session_id: UUID | str, *, age: timedelta) -> bool:
+    """Delete a session, unless it or a relative has come to life again since it was found to be old."""
+    actor.require(Role.ADMIN)
+    session = transitions.lock(session_id)
+    if not old(age).filter(id=session.id).exists():
+        return False
+    transitions.record(session, actor, "session.pruned", workflow=session.workflow_id, state=session.state)
+    session.delete()
+    return True
+
+
+def _with_descendants(session: Session) -> list[Session]:
+    children = session.children.order_by("id").values_list("id", flat=True)
+    return [session, *(found for child in children for found in _with_descendants(transitions.lock(child)))]
+
+
+def _erase(session: Session) -> None:
+    for relation in Session._meta.related_objects:
+        if relation.get_accessor_name() not in _KEPT:
+            relation.related_model._default_manager.filter(**{relation.field.name: session}).delete()
+    steps = session.checkpoints.all()
+    steps.update(arguments="{}", approved=None, result=None)
+    steps.filter(promise__isnull=False).update(promise=ERASED)
+    for position, attempts, facts in steps.values_list("position", "attempts", "facts"):
+        bare = [_bare_attempt(attempt) for attempt in attempts]
+        if (bare, _bare(facts)) != (attempts, facts):
+            Checkpoint.objects.filter(pk=(session.id, position)).update(attempts=bare, facts=_bare(facts))
+    session.pauses.update(message=ERASED, arguments=None, details=None, value=None, note="")
+    emptied = {"input": "{}", "result": None, "partial": "", "overrides": {}, "inherited": []}
+    transitions.update(session, erased_at=Now(), error=session.error and ERASED, **emptied)
+
+
+def _bare_attempt(attempt: dict[str, Any]) -> dict[str, Any]:
+    bare = {name: value for name, value in attempt.items() if name != "error"}
+    return bare | {"facts": _bare(attempt["facts"])} if "facts" in attempt else bare
+
+
+def _bare(facts: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in facts.items()
+        if isinstance(value, int | float) or (name in _HARMLESS and isinstance(value, str))
+    }

@@ -1,0 +1,75 @@
+"""Showing a person the values that are otherwise masked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from sessions import transitions
+from sessions.actors import Actor
+from sessions.errors import Conflict, Invalid, suggest
+from sessions.models import Session
+from sessions.payloads import Payloads
+from sessions.validation import note_text
+from sessions.values import dumps
+from sessions.words import Role
+
+
+@dataclass(frozen=True)
+class Revealed:
+    field: str
+    value: Any
+    where: str  # the first place in which the field has this value
+
+
+@transaction.atomic
+def reveal(actor: Actor, session_id: UUID | str, field: str = "", *, note: str = "") -> list[Revealed]:
+    """The values of one sensitive field, or of all. The audit trail says who saw which fields, and why."""
+    actor.require(Role.OPERATOR)
+    session = transitions.lock(session_id)
+    sensitive = {name.casefold() for name in session.workflow.sensitive}
+    if session.erased_at or not sensitive:
+        raise Conflict(
+            "This session was erased." if session.erased_at else "Nothing in this session is masked."
+        )
+    field = field.strip().casefold()
+    if field and field not in sensitive:
+        raise Invalid(
+            f"{field!r:.80} is not one of the workflow's sensitive fields.{suggest(field, sensitive)}"
+        )
+    wanted = {field} if field else sensitive
+    transitions.record(session, actor, "session.revealed", fields=sorted(wanted), note=note_text(note))
+    found: dict[tuple[str, str], Revealed] = {}
+    for where, stored in _values(session):
+        for name, value in _fields(stored, wanted):
+            found.setdefault((name, dumps(value)), Revealed(name, value, where))
+    return list(found.values())
+
+
+def _values(session: Session) -> Iterator[tuple[str, Any]]:
+    load = Payloads(session.id).load
+    yield "Input", load(session.input)
+    for step in session.checkpoints.order_by("position"):
+        yield (
+            f"Step {step.position}, {step.name}",
+            [load(step.arguments), load(step.approved), load(step.result)],
+        )
+    for name, value in session.signals.order_by("id").values_list("name", "value"):
+        yield f"Signal {name}", load(value)
+    for pause in session.pauses.order_by("opened_at"):
+        yield f"Pause ({pause.reason})", [load(pause.arguments), load(pause.details), load(pause.value)]
+    yield "Result", load(session.result)
+
+
+def _fields(value: Any, names: set[str]) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if isinstance(key, str) and key.casefold() in names and item is not None:
+                yield key.casefold(), item
+            else:
+                yield from _fields(item, names)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _fields(item, names)

@@ -1,0 +1,75 @@
+"""Finding events."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from audit.chain import INSTALLATION
+from audit.models import Event
+from sessions.errors import Invalid
+from sessions.models import Label, Session
+from sessions.moments import parse_moment
+from sessions.values import clean
+
+
+@dataclass(frozen=True)
+class Search:
+    """Each field as it was typed; an empty one matches everything."""
+
+    text: str = ""  # in the actor, action or details, or a session's label
+    session: str = ""  # an id, its beginning, or "installation"
+    workflow: str = ""
+    actor: str = ""
+    action: str = ""  # "pause.decided", or "pause" for all of its kind
+    since: str = ""
+    until: str = ""
+
+    def filters(self) -> dict[str, str]:
+        return {name: clean(value).strip() for name, value in asdict(self).items() if value.strip()}
+
+    def events(self) -> QuerySet[Event]:
+        """Newest first."""
+        given = self.filters()
+        events = Event.objects.order_by("-at", "-chain", "-number")
+        if text := given.get("text"):
+            events = events.filter(_mentions(text))
+        if session := given.get("session"):
+            events = events.filter(chain__range=_chains(session))
+        if workflow := given.get("workflow"):
+            events = events.filter(chain__in=Session.objects.filter(workflow__name__iexact=workflow))
+        if actor := given.get("actor"):
+            events = events.filter(Q(actor__iexact=actor) | Q(actor__iexact=f"{actor} (agent)"))
+        if action := given.get("action", "").lower().rstrip(".*"):
+            events = events.filter(Q(action=action) | Q(action__startswith=f"{action}."))
+        since = parse_moment(given["since"], "Since") if "since" in given else None
+        until = parse_moment(given["until"], "Until", end_of_day=True) if "until" in given else None
+        if since and until and since > until:
+            raise Invalid("The period ends before it begins: swap since and until.")
+        events = events.filter(at__gte=since) if since else events
+        return events.filter(at__lte=until) if until else events
+
+
+def _mentions(text: str) -> Q:
+    labelled = Label.objects.filter(value__iexact=text).values_list("session_id", flat=True)
+    found = Q(actor__icontains=text) | Q(action__icontains=text) | Q(chain__in=list(labelled[:1000]))
+    # Details are JSON with ASCII escapes, whose letter case the database cannot fold.
+    spellings = (text, text.lower(), text.capitalize(), text.title(), text.upper())
+    for escaped in {json.dumps(spelling)[1:-1].lower() for spelling in spellings}:
+        found |= Q(details__icontains=escaped)
+    if re.fullmatch("[0-9a-f]{8,32}", text.lower().replace("-", "")):
+        found |= Q(chain__range=_chains(text))
+    return found
+
+
+def _chains(session: str) -> tuple[UUID, UUID]:
+    if session.lower() == "installation":
+        return INSTALLATION, INSTALLATION
+    digits = session.lower().replace("-", "")
+    if not re.fullmatch("[0-9a-f]{4,32}", digits):
+        raise Invalid(
+            f"{session!r:.60} is not a session's id. Give at least its first 4 characters, or 'installation'."
+        )
+    return UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))
