@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -25,6 +26,25 @@ as_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 note_option = click.option("--note", default="", help="Why, for the audit trail.")
+limit_option = click.option("--limit", type=click.IntRange(1, 1_000_000), default=50, show_default=True)
+
+
+def value_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--value and --text, for `given_value`. One option for both would have to guess what 42 means."""
+    command = click.option("--text", help="The value as plain text.")(command)
+    return click.option("--value", metavar="JSON", help="The value as JSON, or @FILE.")(command)
+
+
+def given_value(value: str | None, text: str | None, *, default: Any = None) -> Any:
+    if value is None:
+        return default if text is None else text
+    if text is not None:
+        raise click.UsageError("Give --value or --text, not both.")
+    try:
+        return json_argument(value, "--value")
+    except Invalid as error:
+        plain = value.lstrip()[:1] not in ("{", "[", "@")
+        raise Invalid(f"{error} For plain text, use --text." if plain else str(error)) from None
 
 
 def acting(user: str | None) -> "Actor":

@@ -4,15 +4,25 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from rich.cells import cell_len, set_cell_size
 
 from sessions.values import jsonable
 
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST_CELL = 80
+
+
+def first(rows: "QuerySet[Any]", limit: int) -> list[Any]:
+    found = list(rows[: limit + 1])
+    if len(found) > limit:
+        click.echo(f"These are the first {limit}. Raise --limit for more.", err=True)
+    return found[:limit]
 
 
 def print_json(value: Any) -> None:
@@ -58,7 +68,11 @@ def print_fields(fields: dict[str, Any], *, indent: int = 0) -> None:
     width = max(map(len, fields)) + 2
     for name, value in fields.items():
         if text := as_text(value):
-            click.echo(" " * indent + name.ljust(width) + text.replace("\n", "\n" + " " * (indent + width)))
+            click.echo(
+                " " * indent
+                + printable(name).ljust(width)
+                + text.replace("\n", "\n" + " " * (indent + width))
+            )
 
 
 def _cell(value: Any) -> str:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from sessions import transitions
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid, NotFound
+from sessions.masking import MASK
 from sessions.models import Pause, Session
 from sessions.pauses import close_pause
 from sessions.validation import check_schema, encoded, note_text
@@ -87,8 +88,12 @@ def _edits(pause: Pause, value: Any) -> str | None:
     edits = {
         name: new
         for name, new in value.items()
-        if name not in asked or not same(jsonable(asked[name]), jsonable(new))
+        if name not in asked or not (new == MASK or same(jsonable(asked[name]), jsonable(new)))
     }
+    if hidden := [name for name, new in edits.items() if MASK in encoded(new, "value")]:
+        raise Invalid(
+            f"The edit of {hidden[0]!r:.80} holds a masked value. Give it in full, or leave it out."
+        )
     check_schema(edits, {**pause.schema, "required": []}, "edit")
     return encoded(edits, "value") if edits else None
 

@@ -1,14 +1,15 @@
 """Starting a session."""
 
 import uuid
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
 
 from sessions import transitions
 from sessions.actions.people import ensure_admin, find_user
 from sessions.actors import Actor
-from sessions.errors import Conflict, Invalid, NotFound, suggest
+from sessions.errors import Conflict, Invalid, NotFound, Refusal, suggest
 from sessions.models import Label, Session, User, Workflow
 from sessions.validation import check_schema, encoded, identifier
 from sessions.values import clean, digest, jsonable, loads, same
@@ -59,6 +60,31 @@ def start(
         if key and (session := _started_before(definition, key, text)):
             return session, False
         raise
+
+
+class Entry(NamedTuple):
+    place: str  # where it came from, for a refusal: "tickets.jsonl, line 3"
+    input: dict[str, Any]
+    key: str | None = None
+
+
+@transaction.atomic
+def start_all(
+    actor: Actor, workflow: str, entries: Sequence[Entry], *, owner: str | None = None
+) -> list[tuple[Session, bool]]:
+    """Start a session for each entry or, if any is refused, for none."""
+    actor.require(Role.OPERATOR, agent_of=workflow)
+    if owner:
+        find_owner(owner)
+    started = []
+    for entry in entries:
+        try:
+            started.append(start(actor, workflow, entry.input, key=entry.key, owner=owner))
+        except Refusal as error:
+            if not entry.place:
+                raise
+            raise type(error)(f"{entry.place}: {error} No session was started.") from None
+    return started
 
 
 def _started_before(workflow: Workflow, key: str, text: str) -> Session | None:

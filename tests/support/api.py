@@ -2,11 +2,17 @@
 
 import json
 
+from django.db import transaction
 from django.test import Client
 
+from sessions import transitions
 from sessions.actions.people import add_user, issue_token
+from sessions.actions.register import register
 from sessions.actors import SYSTEM
 from sessions.models import User
+from sessions.pauses import open_pause, question
+from sessions.values import dumps
+from sessions.words import Reason, State
 
 
 def token_for(name, role="operator", workflows=None):
@@ -32,3 +38,27 @@ class ApiClient:
 
 def client_for(name, role="operator", workflows=None):
     return ApiClient(token_for(name, role, workflows))
+
+
+def register_refund():
+    """A workflow that no worker runs, for tests of what goes in and comes out."""
+    properties = {
+        "order_id": {"type": "string"},
+        "cents": {"type": "integer"},
+        "urgent": {"type": "boolean"},
+        "email": {"type": "string"},
+        "extra": {},
+    }
+    schema = {"type": "object", "properties": properties, "required": ["order_id"]}
+    sheet = {"name": "refund", "labels": ["order_id"], "sensitive": ["email"]}
+    register(SYSTEM, {**sheet, "input_schema": {**schema, "additionalProperties": False}})
+
+
+def ask(session_id, reason=Reason.APPROVAL, key="pay#1", **arguments):
+    """Open a pause as the engine would."""
+    asked = question(key, reason, f"May pay run with {arguments}?")
+    asked.arguments = dumps(arguments)
+    with transaction.atomic():
+        session = transitions.lock(session_id)
+        transitions.update(session, state=State.PAUSED)
+        return open_pause(session, asked, position=1, step="pay")

@@ -1,0 +1,63 @@
+"""Which sessions and pauses a list holds, for the API and the commands alike."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import TypeVar
+
+from django.db.models import Q, QuerySet
+
+from sessions.actions.start import find_workflow
+from sessions.actors import Actor
+from sessions.errors import Invalid, NotFound, suggest
+from sessions.models import Label, Pause, Session, User
+from sessions.values import clean
+from sessions.words import Reason, Role, State
+
+Word = TypeVar("Word", bound=StrEnum)
+
+
+def sessions(
+    actor: Actor, *, state: Sequence[str] = (), workflow: str = "", owner: str = "", search: str = ""
+) -> QuerySet[Session]:
+    """Newest first. `search` is a session's key or the value of one of its labels."""
+    rows = _sessions_of(actor, workflow, owner).select_related("owner", "workflow")
+    if states := _words(State, state):
+        rows = rows.filter(state__in=states)
+    if search := clean(search).strip():
+        labelled = Label.objects.filter(value__iexact=search).values_list("session_id", flat=True)
+        rows = rows.filter(Q(key=search) | Q(id__in=list(labelled[:10_000])))
+    return rows.defer("input", "result", "partial", "inherited").order_by("-created_at", "-id")
+
+
+def open_pauses(
+    actor: Actor, *, reason: Sequence[str] = (), workflow: str = "", owner: str = ""
+) -> QuerySet[Pause]:
+    """Oldest first."""
+    rows = Pause.objects.filter(closed_at=None, session__in=_sessions_of(actor, workflow, owner))
+    if reasons := _words(Reason, reason):
+        rows = rows.filter(reason__in=reasons)
+    return rows.select_related("session__owner", "session__workflow").order_by("opened_at", "id")
+
+
+def _sessions_of(actor: Actor, workflow: str, owner: str) -> QuerySet[Session]:
+    rows = Session.objects.all()
+    if actor.workflows is not None:
+        rows = rows.filter(workflow__in=actor.workflows)
+    if workflow := workflow.strip():
+        actor.require(Role.VIEWER, agent_of=workflow)
+        rows = rows.filter(workflow=find_workflow(workflow))
+    if owner := clean(owner).strip():
+        user = User.objects.filter(name__iexact=owner).first()  # disabled users owned sessions too
+        if user is None:
+            raise NotFound(f"There is no user {owner!r:.160}.")
+        rows = rows.filter(owner=user)
+    return rows
+
+
+def _words(kind: type[Word], given: Sequence[str]) -> list[Word]:
+    """Given one at a time or with commas, in any letter case."""
+    names = [name.strip().lower().replace("-", "_") for text in given for name in text.split(",")]
+    for name in filter(None, names):
+        if name not in list(kind):
+            raise Invalid(f"There is no {kind.__name__.lower()} {name!r:.60}.{suggest(name, map(str, kind))}")
+    return [kind(name) for name in names if name]

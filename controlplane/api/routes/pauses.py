@@ -1,0 +1,53 @@
+from typing import Any
+
+from ninja import Query, Router
+from pydantic import Field
+
+from controlplane.api import listings
+from controlplane.api.auth import Request
+from controlplane.api.bodies import Input
+from controlplane.api.paging import Page, Paging, page
+from controlplane.api.shapes import PauseDetail, pause_detail
+from sessions.actions.decide import NO_VALUE, decide
+from sessions.errors import NotFound
+from sessions.models import Pause
+from sessions.transitions import as_uuid
+
+router = Router(tags=["Pauses"])
+
+
+class PauseFilters(Paging):
+    reason: list[str] = Field([], description="One or more reasons.")
+    workflow: str = ""
+    owner: str = ""
+
+
+class DecisionToMake(Input):
+    choice: str
+    """One of the pause's `choices`."""
+    note: str | None = None
+    value: Any = None
+    """For `approve`, edited arguments. For `happened`, `supply`, `answer` and `raise`, what to go on with."""
+
+
+@router.get("/pauses", response=Page[PauseDetail])
+def list_pauses(request: Request, query: Query[PauseFilters]) -> dict[str, Any]:
+    """The inbox: open pauses, oldest first."""
+    rows = listings.open_pauses(request.auth, **query.model_dump(exclude={"limit", "cursor"}))
+    return page(rows, query, pause_detail)
+
+
+@router.get("/pauses/{id}", response=PauseDetail)
+def get_pause(request: Request, id: str) -> PauseDetail:
+    """An open pause, or a closed one with its decision."""
+    pause = Pause.objects.filter(id=as_uuid(id, "pause")).first()
+    if pause is None:
+        raise NotFound(f"There is no pause {id}.")
+    return pause_detail(pause)
+
+
+@router.post("/pauses/{id}/decision", response=PauseDetail)
+def decide_pause(request: Request, id: str, body: DecisionToMake) -> PauseDetail:
+    """409 if it is already decided. An approval that needs a second person stays open until it has one."""
+    value = body.value if "value" in body.model_fields_set else NO_VALUE
+    return pause_detail(decide(request.auth, id, body.choice, value=value, note=body.note or ""))

@@ -1,0 +1,98 @@
+from typing import Any
+
+from django.http import HttpResponse
+from ninja import Query, Router, Status
+from pydantic import Field
+
+from controlplane.api import listings
+from controlplane.api.auth import AGENTS_TOO, Request
+from controlplane.api.bodies import NO_NOTE, Input, Note
+from controlplane.api.paging import Page, Paging, page
+from controlplane.api.shapes import (
+    SessionDetail,
+    SessionSummary,
+    StepDetail,
+    Steps,
+    session_detail,
+    session_summary,
+)
+from sessions.actions import control
+from sessions.actions.signal import signal
+from sessions.actions.start import start
+
+router = Router(tags=["Sessions"])
+
+
+class Start(Input):
+    workflow: str
+    input: dict[str, Any] | None = None
+    """The workflow's keyword arguments."""
+    key: str | None = None
+    """The same key gives the same session, so that the request is safe to repeat."""
+    owner: str | None = None
+    """Default: the owner that the workflow names, or else the caller."""
+
+
+class SessionFilters(Paging):
+    state: list[str] = Field([], description="One or more states.")
+    workflow: str = ""
+    owner: str = ""
+    search: str = Field("", description="A session's key, or the value of one of its labels.")
+
+
+class SignalToSend(Input):
+    name: str
+    value: Any = None
+    key: str | None = None
+    """A signal that is repeated with the same key is delivered once."""
+
+
+@router.post("/sessions", response={201: SessionDetail, 200: SessionDetail}, auth=AGENTS_TOO)
+def start_session(request: Request, body: Start, response: HttpResponse) -> Status[SessionDetail]:
+    """201 with a new session, 200 with the one that already has this key, or 409 if its input differs."""
+    session, new = start(request.auth, body.workflow, body.input, key=body.key, owner=body.owner)
+    response["Location"] = f"{request.path}/{session.id}"
+    return Status(201 if new else 200, session_detail(request.auth, session.id))
+
+
+@router.get("/sessions", response=Page[SessionSummary], auth=AGENTS_TOO)
+def list_sessions(request: Request, query: Query[SessionFilters]) -> dict[str, Any]:
+    """Newest first."""
+    rows = listings.sessions(request.auth, **query.model_dump(exclude={"limit", "cursor"}))
+    return page(rows, query, session_summary)
+
+
+@router.get("/sessions/{id}", response=SessionDetail, auth=AGENTS_TOO)
+def get_session(request: Request, id: str) -> SessionDetail:
+    return session_detail(request.auth, id)
+
+
+@router.get("/sessions/{id}/steps", response=Page[StepDetail], auth=AGENTS_TOO)
+def list_steps(request: Request, id: str, query: Query[Paging]) -> dict[str, Any]:
+    """The session's checkpoints, in order."""
+    steps = Steps(request.auth, id)
+    return page(steps.rows, query, steps.detail)
+
+
+@router.post("/sessions/{id}/pause", response=SessionDetail)
+def pause_session(request: Request, id: str, body: Note = NO_NOTE) -> SessionDetail:
+    """Stop before the next step. A step in progress finishes."""
+    return session_detail(request.auth, control.pause(request.auth, id, note=body.note).id)
+
+
+@router.post("/sessions/{id}/resume", response=SessionDetail)
+def resume_session(request: Request, id: str, body: Note = NO_NOTE) -> SessionDetail:
+    """Lift an operator's pause. Any other pause needs its own decision."""
+    return session_detail(request.auth, control.resume(request.auth, id, note=body.note).id)
+
+
+@router.post("/sessions/{id}/cancel", response=SessionDetail)
+def cancel_session(request: Request, id: str, body: Note = NO_NOTE) -> SessionDetail:
+    """End the session and its children, once the outcome of each effect is known. Nothing is undone."""
+    return session_detail(request.auth, control.cancel(request.auth, id, note=body.note).id)
+
+
+@router.post("/sessions/{id}/signal", response=SessionDetail, auth=AGENTS_TOO)
+def signal_session(request: Request, id: str, body: SignalToSend) -> SessionDetail:
+    """Send a value to `cp.wait_for(name)`. It is kept until the session asks for it."""
+    return session_detail(request.auth, signal(request.auth, id, body.name, body.value, key=body.key).id)

@@ -1,0 +1,68 @@
+from uuid import UUID
+
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import (
+    acting,
+    as_option,
+    full_id,
+    given_value,
+    ids_beginning,
+    json_option,
+    note_option,
+    value_options,
+)
+from controlplane.cli.output import print_json, say, short
+from sessions.errors import Conflict, Invalid
+
+
+@click.command()
+@click.argument("pause")
+@click.argument("choice")
+@value_options
+@note_option
+@as_option
+@json_option
+def command(
+    pause: str, choice: str, value: str | None, text: str | None, note: str, user: str | None, as_json: bool
+) -> None:
+    """Decide a pause. PAUSE is its id, or that of a session with one open pause.
+
+    `controlplane inbox` lists the pauses and their choices. The value of `approve` holds edited arguments;
+    that of `happened`, `supply` and `answer` is what the workflow goes on with.
+
+    \b
+    Examples:
+      controlplane decide 7be04d11 approve --note "Checked the photo"
+      controlplane decide 7be04d11 approve --value '{"cents": 4000}'
+      controlplane decide 7be04d11 answer --text "Ship the blue one"
+    """
+    join()
+    from controlplane.api.shapes import pause_detail
+    from sessions.actions.decide import NO_VALUE, decide
+
+    given = given_value(value, text, default=NO_VALUE)
+    decided = decide(acting(user), _pause_id(pause), choice.replace("-", "_"), value=given, note=note)
+    if as_json:
+        print_json(pause_detail(decided))
+    elif decided.choice:
+        say(f"Decided {decided.choice} on pause {short(decided.id)} of session {short(decided.session_id)}.")
+    else:
+        say(f"Approved by {len(decided.approved_by)} of {decided.approvers}. It waits for another person.")
+
+
+def _pause_id(given: str) -> UUID:
+    from sessions.models import Pause, Session
+
+    if not ids_beginning(Session.objects.all(), given, "pause"):
+        return full_id(Pause.objects.all(), given, "pause")
+    if ids_beginning(Pause.objects.all(), given, "pause"):
+        raise Invalid(f"Both a pause and a session begin with {given.strip()}. Give more of the id.")
+    session = full_id(Session.objects.all(), given, "session")
+    pauses = list(Pause.objects.filter(session=session, closed_at=None).values_list("id", flat=True))
+    if not pauses:
+        raise Conflict(f"Session {short(session)} has no open pause.")
+    if len(pauses) > 1:
+        raise Invalid(f"The session has several open pauses. Name one: {', '.join(map(short, pauses))}.")
+    return pauses[0]

@@ -1,0 +1,39 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import json_option, limit_option
+from controlplane.cli.output import first, print_json, print_table, short
+
+
+@click.command()
+@click.option("--state", multiple=True, help="Such as paused, or running,waiting.")
+@click.option("--workflow", default="")
+@click.option("--owner", default="", metavar="USER")
+@click.option("--search", default="", help="A session's key, or the value of one of its labels.")
+@limit_option
+@json_option
+def command(
+    state: tuple[str, ...], workflow: str, owner: str, search: str, limit: int, as_json: bool
+) -> None:
+    """List sessions, newest first.
+
+    \b
+    Example:
+      controlplane list --state paused --workflow refund_ticket
+    """
+    join()
+    from controlplane.api import listings
+    from controlplane.api.shapes import session_summary
+    from sessions.actors import SYSTEM
+
+    rows = listings.sessions(SYSTEM, state=state, workflow=workflow, owner=owner, search=search)
+    found = [session_summary(session) for session in first(rows, limit)]
+    if as_json:
+        print_json(found)
+        return
+    filtered = state or workflow or owner or search
+    print_table(
+        ["id", "workflow", "state", "owner", "steps", "started", "key"],
+        [(short(s.id), s.workflow, s.state, s.owner, s.steps, s.created_at, s.key) for s in found],
+        empty="No session matches." if filtered else "No sessions yet. Start one with `controlplane start`.",
+    )

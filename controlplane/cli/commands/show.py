@@ -1,0 +1,65 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import json_option, session_id
+from controlplane.cli.output import print_fields, print_json, print_table, say, short
+
+if TYPE_CHECKING:
+    from controlplane.api.shapes import PauseDetail
+
+
+@click.command()
+@click.argument("session")
+@click.option("--step", type=click.IntRange(min=1), metavar="N", help="Show this step in full instead.")
+@click.option("--steps", "all_steps", is_flag=True, help="Show all the steps in full instead.")
+@json_option
+def command(session: str, step: int | None, all_steps: bool, as_json: bool) -> None:
+    """Show a session, its steps and its open pauses. The start of an id is enough.
+
+    \b
+    Examples:
+      controlplane show 3f2a9c1e
+      controlplane show 3f2a9c1e --step 2 --json
+    """
+    join()
+    from controlplane.api.shapes import Steps, session_detail
+    from sessions.actors import SYSTEM
+    from sessions.errors import NotFound
+
+    detail = session_detail(SYSTEM, session_id(session))
+    steps = Steps(SYSTEM, detail.id)
+    if step or all_steps:
+        found = [steps.detail(row) for row in (steps.rows.filter(position=step) if step else steps.rows)]
+        if step and not found:
+            raise NotFound(f"There is no step {step}: the session has {detail.steps}.")
+        if as_json:
+            print_json(found[0] if step else found)
+            return
+        for one in found:
+            print_fields(dict(one))
+            click.echo()
+    elif as_json:
+        print_json(detail)
+    else:
+        cancelling = detail.cancel_requested and not detail.ended_at
+        print_fields({**dict(detail), "pauses": None, "cancel_requested": cancelling or None})
+        click.echo()
+        print_table(
+            ["step", "name", "kind", "status", "tries", "result"],
+            [
+                (s.position, s.name, s.kind, s.status, len(s.attempts), s.result)
+                for s in map(steps.detail, steps.rows)
+            ],
+            empty="No steps yet.",
+        )
+        for pause in detail.pauses:
+            _print_pause(pause)
+
+
+def _print_pause(pause: "PauseDetail") -> None:
+    say(f"\nPaused for {pause.reason.replace('_', ' ')}: {pause.message}")
+    how = f"controlplane decide {short(pause.id)} {'|'.join(pause.choices)}"
+    details = pause.details if isinstance(pause.details, dict) else {}
+    print_fields({"step": pause.step, "arguments": pause.arguments, **details, "decide": how}, indent=2)

@@ -1,0 +1,118 @@
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import acting, as_option, json_option, read_file
+from controlplane.cli.output import print_json
+from controlplane.cli.typed import keyword_arguments
+from controlplane.reading import parse_json_lines
+from sessions.errors import Invalid
+from sessions.words import State
+
+if TYPE_CHECKING:
+    from sessions.actions.start import Entry
+
+
+@click.command()
+@click.argument("workflow")
+@click.argument("arguments", nargs=-1, metavar="[NAME=VALUE]...")
+@click.option("--input", "whole", metavar="JSON", help="All the arguments as one object, or @FILE.")
+@click.option(
+    "--file",
+    metavar="FILE",
+    help="Start a session for each object in a JSON Lines file or JSON array; - is standard input. "
+    "If any is refused, none starts.",
+)
+@click.option("--key", help="The same key gives the same session.")
+@click.option("--key-from", metavar="NAME", help="Use this argument as the key, so a file can be sent again.")
+@click.option("--owner", metavar="USER", help="Default: the workflow's owner, or else the acting user.")
+@click.option("--wait", is_flag=True, help="Wait until each ends or pauses. Exit 1 unless all completed.")
+@as_option
+@json_option
+def command(
+    workflow: str,
+    arguments: tuple[str, ...],
+    whole: str | None,
+    file: str | None,
+    key: str | None,
+    key_from: str | None,
+    owner: str | None,
+    wait: bool,
+    user: str | None,
+    as_json: bool,
+) -> None:
+    """Start a session, or many from a file, and print each one's id.
+
+    \b
+    Examples:
+      controlplane start refund_ticket ticket_id=T-1001
+      controlplane start refund_ticket --input '{"ticket_id": "T-1001"}' --wait --json
+      controlplane start refund_ticket --file tickets.jsonl --key-from ticket_id
+    """
+    if bool(arguments) + (whole is not None) + (file is not None) > 1:
+        raise click.UsageError("Give the input in one way: NAME=VALUE, --input or --file.")
+    if key is not None and (file or key_from):
+        raise click.UsageError("--key names one session; with --file, use --key-from alone.")
+    join()
+    from controlplane.api.shapes import session_detail
+    from sessions.actions.start import Entry, find_workflow, start_all
+
+    actor, definition = acting(user), find_workflow(workflow.strip())
+    if file is None:
+        given = keyword_arguments(arguments if whole is None else [whole], definition.schema)
+        entries = [Entry("", given, _key(given, key_from, "The input") if key_from else key)]
+    else:
+        entries = _entries(file, key_from)
+    started = start_all(actor, definition.name, entries, owner=owner)
+    ids = [session.id for session, _ in started]
+    if not as_json:
+        click.echo("\n".join(map(str, ids)))
+    if known := sum(not new for _, new in started):
+        click.echo(f"{len(ids) - known} new, {known} already started under the same key.", err=True)
+    for warning in {session.warning for session, _ in started if session.warning}:
+        click.echo(f"Warning: {warning}", err=True)
+    completed = _wait(ids) if wait else True
+    if as_json:
+        details = [session_detail(actor, identity) for identity in ids]
+        print_json(details[0] if file is None else details)
+    if not completed:
+        sys.exit(1)
+
+
+def _entries(file: str, key_from: str | None) -> "list[Entry]":
+    from sessions.actions.start import Entry
+
+    raw, source = read_file(file)
+    values = parse_json_lines(raw, source)
+    if len(values) == 1 and isinstance(values[0][1], list):
+        places = [(f"{source}, item {number}", item) for number, item in enumerate(values[0][1], 1)]
+    else:
+        places = [(f"{source}, line {line}", value) for line, value in values]
+    if not places:
+        raise Invalid(f"{source} holds no input, so there is nothing to start.")
+    for place, value in places:
+        if not isinstance(value, dict):
+            raise Invalid(f"{place} must be a JSON object that holds the workflow's arguments.")
+    return [Entry(place, value, key_from and _key(value, key_from, place)) for place, value in places]
+
+
+def _key(given: dict[str, Any], name: str, place: str) -> str:
+    if type(given.get(name)) not in (str, int):
+        raise Invalid(f"{place} has no text or whole number under {name!r} to use as its key.")
+    return str(given[name])
+
+
+def _wait(ids: list[UUID]) -> bool:
+    from sessions.models import Session
+
+    rows = Session.objects.filter(id__in=ids)
+    while rows.filter(state__in=(State.QUEUED, State.RUNNING, State.WAITING)).exists():
+        time.sleep(0.2)
+    others = list(rows.exclude(state=State.COMPLETED).values_list("id", "state"))
+    for identity, state in others:
+        click.echo(f"Session {identity} is {state}. See `controlplane show {identity}`.", err=True)
+    return not others

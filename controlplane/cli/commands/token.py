@@ -1,0 +1,77 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import acting, as_option, json_option
+from controlplane.cli.output import print_json, print_table, say
+from controlplane.cli.typed import duration
+from sessions.errors import NotFound
+
+if TYPE_CHECKING:
+    from sessions.models import User
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--workflow",
+    "workflows",
+    multiple=True,
+    help="Make an agent's token: it runs this workflow and can never decide a pause. Repeat for several.",
+)
+@click.option("--expires", metavar="DURATION", help="Such as 12h or 90d. Default: never.")
+@click.option("--label", default="", help="What the token is for.")
+@click.option("--list", "listing", is_flag=True, help="List the user's tokens instead.")
+@click.option("--revoke", type=int, metavar="ID", help="Revoke this token of the user's instead.")
+@as_option
+@json_option
+def command(
+    name: str,
+    workflows: tuple[str, ...],
+    expires: str | None,
+    label: str,
+    listing: bool,
+    revoke: int | None,
+    user: str | None,
+    as_json: bool,
+) -> None:
+    """Print a new API token for the user NAME. Only its digest is kept, so it is shown this once.
+
+    \b
+    Examples:
+      export CONTROLPLANE_TOKEN=$(controlplane token admin)
+      controlplane token support-lead --workflow refund_ticket --expires 90d
+    """
+    if listing + (revoke is not None) + bool(workflows or expires or label) > 1:
+        raise click.UsageError("Do one at a time: make a token, --list or --revoke.")
+    join()
+    from sessions.actions.people import find_user, issue_token, revoke_token
+
+    actor, holder = acting(user), find_user(name)
+    if listing:
+        _list(holder, as_json)
+    elif revoke is not None:
+        if not holder.tokens.filter(id=revoke).exists():
+            raise NotFound(f"{holder.name} has no token {revoke}. --list shows the ids.")
+        revoke_token(actor, revoke)
+        say(f"Revoked token {revoke}.")
+    else:
+        life = None if expires is None else duration(expires)
+        scope = [workflow.strip() for workflow in workflows] or None
+        secret = issue_token(actor, holder, label=label, life=life, workflows=scope)
+        if as_json:
+            print_json({"token": secret})
+        else:
+            click.echo(secret)
+
+
+def _list(holder: "User", as_json: bool) -> None:
+    columns = ["id", "label", "workflows", "created_at", "expires_at", "used_at", "revoked_at"]
+    rows = holder.tokens.order_by("id").values_list(*columns)
+    if as_json:
+        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        print_table(
+            [name.removesuffix("_at") for name in columns], rows, empty=f"{holder.name} has no tokens."
+        )

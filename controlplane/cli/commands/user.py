@@ -1,0 +1,105 @@
+import sys
+
+import click
+
+from controlplane import config
+from controlplane.cli.installation import join
+from controlplane.cli.options import acting, as_option, json_option, read_file
+from controlplane.cli.output import print_json, print_table, say
+from controlplane.reading import decode
+
+
+@click.group()
+def command() -> None:
+    """Add and manage users.
+
+    \b
+    Example:
+      controlplane user add support-lead --role operator
+    """
+
+
+@command.command()
+@click.argument("name")
+@click.option(
+    "--role",
+    default="operator",
+    show_default=True,
+    help="viewer reads; operator also starts sessions and decides pauses; admin also manages users.",
+)
+@click.option("--email", default="", help="Where alerts reach them.")
+@as_option
+def add(name: str, role: str, email: str, user: str | None) -> None:
+    """Add a user. They sign in by `user link`, or by password after `user password`.
+
+    \b
+    Example:
+      controlplane user add support-lead --role operator --email lead@example.com
+    """
+    join()
+    from sessions.actions.people import add_user
+    from sessions.actors import SYSTEM
+
+    # Not the first admin by default: making that one here would take the name from `user add admin`.
+    added = add_user(acting(user) if user else SYSTEM, name, role, email=email)
+    say(f"Added {added.name} as {added.role}. For a sign-in link, run `controlplane user link {added.name}`.")
+
+
+@command.command("list")
+@json_option
+def list_users(as_json: bool) -> None:
+    """List the users.
+
+    \b
+    Example:
+      controlplane user list --json
+    """
+    join()
+    from sessions.models import User
+
+    columns = ["name", "role", "email", "active"]
+    rows = User.objects.order_by("name").values_list("name", "role", "email", "is_active")
+    if as_json:
+        print_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        print_table(columns, rows, empty="No users yet. Add one with `controlplane user add`.")
+
+
+@command.command()
+@click.argument("name")
+@as_option
+def password(name: str, user: str | None) -> None:
+    """Set a user's password. It is asked for on a terminal, and otherwise read from standard input.
+
+    \b
+    Example:
+      controlplane user password support-lead < password.txt
+    """
+    join()
+    from sessions.actions.passwords import set_password
+    from sessions.actions.people import find_user
+
+    actor, found = acting(user), find_user(name)
+    if sys.stdin.isatty():
+        secret = click.prompt("Password", hide_input=True, confirmation_prompt=True)
+    else:
+        secret = decode(*read_file("-")).strip("\r\n")
+    set_password(actor, found, secret)
+    say(f"Set the password of {found.name}.")
+
+
+@command.command()
+@click.argument("name")
+@as_option
+def link(name: str, user: str | None) -> None:
+    """Print a link that signs a user in, once, within 24 hours.
+
+    \b
+    Example:
+      controlplane user link admin
+    """
+    join()
+    from sessions.actions.people import find_user, issue_sign_in_code
+
+    code = issue_sign_in_code(acting(user), find_user(name))
+    click.echo(f"{config.public_url()}/sign-in/link/{code}/")

@@ -1,0 +1,68 @@
+"""What people type in place of JSON: NAME=VALUE pairs and durations."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from controlplane.cli.options import json_argument
+from controlplane.reading import parse_json
+from sessions.errors import Invalid
+from sessions.validation import check_schema
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_ANNOTATIONS = {"title", "description", "default"}
+
+
+def keyword_arguments(words: Sequence[str], schema: dict[str, Any]) -> dict[str, Any]:
+    """One JSON object, or NAME=VALUE pairs. A value stays text wherever its parameter takes that text."""
+    if len(words) == 1 and words[0].lstrip("\ufeff \t\r\n")[:1] in ("{", "[", "@"):
+        given = json_argument(words[0], "The input")
+        if not isinstance(given, dict):
+            raise Invalid(
+                "The input must be one JSON object. To start a session for each of many, use --file."
+            )
+        return given
+    found: dict[str, Any] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not equals or not (name := name.strip()):
+            raise Invalid(f"{word!r:.80} is neither NAME=VALUE nor a JSON object.")
+        if name in found:
+            raise Invalid(f"{name} is given twice.")
+        found[name] = _value(name, text, schema)
+    return found
+
+
+def _value(name: str, text: str, schema: dict[str, Any]) -> Any:
+    parameter = schema.get("properties", {}).get(name, {})
+    kinds = [option.get("type") for option in parameter.get("anyOf", [parameter])]
+    if parameter.keys() - _ANNOTATIONS and _fits(name, text, schema):
+        return text
+    try:
+        value = parse_json(text.lower() if text.strip().isalpha() else text, name)
+    except Invalid:
+        if text.lstrip()[:1] in ("{", "["):
+            raise
+        return text  # starting will refuse it if it does not fit, and say why
+    # JSON Schema takes 1.000 for the integer 1, but whoever typed it may have meant a thousand.
+    if isinstance(value, float) and "integer" in kinds and "number" not in kinds:
+        raise Invalid(f"{name} takes a whole number, so write it with digits alone, not as {text.strip()}.")
+    return value
+
+
+def _fits(name: str, value: Any, schema: dict[str, Any]) -> bool:
+    try:
+        check_schema({name: value}, {**schema, "required": []}, "input")
+    except Invalid:
+        return False
+    return True
+
+
+def duration(text: str) -> timedelta:
+    if found := re.fullmatch(r"([1-9][0-9]{0,4})\s*([a-z]+)", text.strip().lower()):
+        number, unit = found.groups()
+        name = _UNITS.get(unit[0], "")
+        if name.startswith(unit):
+            return timedelta(**{name: int(number)})
+    raise Invalid(f"{text!r:.60} is not a duration. Write one like 30m, 12h or 90d.")

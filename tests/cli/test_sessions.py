@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+from sessions.models import Pause, Session, Signal
+from sessions.values import loads
+from sessions.words import Reason
+from tests.support.api import ask, register_refund
+from tests.support.cli import run
+
+
+@pytest.fixture(autouse=True)
+def refund(db):
+    register_refund()
+
+
+def start(*arguments):
+    return run("start", "refund", *(arguments or ["order_id=A-1"])).stdout.strip()
+
+
+def inputs():
+    return sorted((loads(session.input) for session in Session.objects.all()), key=str)
+
+
+def test_typed_values_follow_their_parameters():
+    start("order_id=007", "cents=150", "urgent=True", "extra=[1]")
+    assert inputs() == [{"order_id": "007", "cents": 150, "urgent": True, "extra": [1]}]
+
+
+@pytest.mark.parametrize("amount", ["1,50", "1.500,00", "1 500", "$15", "1.5", "015", "1.000", "15.00"])
+def test_an_amount_is_never_guessed(amount):
+    result = run("start", "refund", "order_id=A", f"cents={amount}")
+    assert (result.exit_code, inputs()) == (1, [])
+    assert "cents" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "text", ['{"order_id": "é"}\r\n\r\n{"order_id": "B"}', '[\r\n{"order_id": "é"},\r\n{"order_id": "B"}]']
+)
+def test_a_file_starts_a_session_for_each_object_once(tmp_path, text):
+    (file := tmp_path / "my tickets.jsonl").write_bytes(text.encode("utf-16"))
+    first, again = (start("--file", file, "--key-from", "order_id") for _ in range(2))
+    assert first == again and len(first.split()) == 2
+    assert inputs() == [{"order_id": "B"}, {"order_id": "é"}]
+
+
+@pytest.mark.parametrize("bad", ['{"order_id": 5}', '{"order_id": ', "null", '{"order": "B"}'])
+def test_one_bad_line_starts_nothing(bad):
+    result = run("start", "refund", "--file", "-", input=f'{{"order_id": "A"}}\n\n{bad}')
+    assert (result.exit_code, result.stdout, inputs()) == (1, "", [])
+    assert "line 3" in result.stderr
+
+
+def test_list_show_and_inbox_agree_and_cannot_steer_the_terminal():
+    session = start("order_id=\x1b[2J", "email=kim@example.com", "--key", "\x1b[2J")
+    pause = ask(session, cents=9900)
+    shown = [run(*words).stdout for words in (["list"], ["show", session[:6].upper()], ["inbox"])]
+    assert all(session[:8] in text and "\x1b" not in text and "kim@" not in text for text in shown)
+    assert f"controlplane decide {str(pause.id)[:8]} approve|reject" in shown[1]
+    assert json.loads(run("show", session, "--json").stdout)["pauses"] == json.loads(
+        run("inbox", "--json").stdout
+    )
+
+
+def test_deciding_by_the_session_names_the_acting_user():
+    run("user", "add", "olga")
+    run("user", "add", "vic", "--role", "Viewer")
+    ask(session := start(), Reason.QUESTION)
+    assert "needs the operator role" in run("decide", session, "answer", "--text", "x", "--as", "vic").stderr
+    assert "use --text" in run("decide", session, "answer", "--value", "blue").stderr
+    assert run("decide", session, "Answer", "--text", "42", env={"CONTROLPLANE_USER": "olga"}).exit_code == 0
+    assert Pause.objects.values_list("value", "decided_by").get() == ('"42"', "olga")
+    assert "no open pause" in run("decide", session, "answer").stderr
+
+
+def test_pause_resume_signal_and_cancel():
+    session = start()
+    assert "is paused" in run("pause", session).stdout
+    assert "is queued" in run("resume", session).stdout
+    run("signal", session, "go", "--value", "@-", input='\ufeff{"a": 1}\r\n')
+    assert loads(Signal.objects.get().value) == {"a": 1}
+    assert json.loads(run("cancel", session, "--json").stdout)["state"] == "cancelled"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["show", "ffff"], "no session ffff"),
+        (["show", "x"], "first 4 characters"),
+        (["start", "refnud"], "Did you mean 'refund'"),
+        (["start", "refund", "A-1"], "NAME=VALUE"),
+        (["start", "refund", "--file", "missing.jsonl"], "Cannot read missing.jsonl"),
+        (["start", "refund", "--file", "-"], "nothing to start"),
+        (["list", "--state", "pasued"], "Did you mean 'paused'"),
+    ],
+)
+def test_a_mistake_gets_one_line(words, cause):
+    result = run(*words)
+    assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
+    assert cause in result.stderr
+
+
+def test_workflows_are_listed_with_their_arguments():
+    assert "order_id [cents]" in run("workflows").stdout
