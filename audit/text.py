@@ -1,12 +1,13 @@
-"""Opening a file that may have been compressed, or saved again by an editor or a Windows shell."""
+"""Reading a file that may have been compressed, or saved again by an editor or a Windows shell."""
 
 import codecs
 import gzip
 import io
+from collections.abc import Iterator
 from typing import IO, cast
 
 
-def as_text(raw: IO[bytes]) -> io.TextIOWrapper:
+def text_lines(raw: IO[bytes]) -> Iterator[str]:
     stream = io.BufferedReader(cast(io.RawIOBase, raw))
     if stream.peek(2)[:2] == b"\x1f\x8b":
         stream = io.BufferedReader(cast(io.RawIOBase, gzip.GzipFile(fileobj=stream)))
@@ -17,4 +18,4 @@ def as_text(raw: IO[bytes]) -> io.TextIOWrapper:
         encoding = "utf-16-be" if start[0] == 0 else "utf-16-le"
     else:
         encoding = "utf-8-sig"
-    return io.TextIOWrapper(stream, encoding)
+    yield from io.TextIOWrapper(stream, encoding)

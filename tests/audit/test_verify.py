@@ -20,6 +20,11 @@ from sessions.trail.integrity import verify_database
 from tests.support.cli import run
 from tests.support.waiting import wait_until
 
+REMOVE_SESSION = """
+    WITH labels AS (DELETE FROM agent_sessions_label WHERE session_id = %(id)s)
+    DELETE FROM agent_sessions_session WHERE id = %(id)s
+"""
+
 
 def tamper(*statements, **values):
     """As the database's owner could, with the triggers off."""
@@ -72,7 +77,7 @@ def test_the_database_refuses_changes(db, table, change):
         ("DELETE FROM audit_event WHERE chain = %(id)s AND number = 2", ", event 2: it is missing"),
         ("DELETE FROM audit_event WHERE chain = %(id)s AND number > 4", ", event 5: the chain was cut off"),
         ("DELETE FROM audit_event WHERE chain = %(id)s", ": the whole chain was removed"),
-        ("DELETE FROM agent_sessions_session WHERE id = %(id)s", ": the session was removed"),
+        (REMOVE_SESSION, ": the session was removed"),
         ("UPDATE agent_sessions_session SET state = 'completed' WHERE id = %(id)s", ": no event records"),
     ],
 )
@@ -92,7 +97,7 @@ def test_a_session_removed_with_its_chain_and_its_head_is_found(victim):
     tamper(
         "DELETE FROM audit_event WHERE chain = %(id)s",
         "DELETE FROM audit_head WHERE chain = %(id)s",
-        "DELETE FROM agent_sessions_session WHERE id = %(id)s",
+        REMOVE_SESSION,
         id=victim.id,
     )
     assert "does not match its heads" in first_break()

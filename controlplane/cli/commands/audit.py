@@ -169,15 +169,15 @@ def _verify_database(keys: set[str], anchor: str) -> tuple["Verified", list[str]
 
 def _verify_file(file: IO[bytes], keys: set[str], anchor: str) -> tuple["Verified", list[str]]:
     from audit.jsonl import Export, Unreadable
-    from audit.text import as_text
+    from audit.text import text_lines
     from sessions.trail.counting import counted
 
     size = os.fstat(file.fileno()).st_size if file.seekable() and os.path.isfile(file.name) else None
     try:
         with progress_bar("Verifying", lambda: size) as done:
-            export = Export(counted(as_text(file), lambda count: done(file.tell() if size else count)))
+            export = Export(counted(text_lines(file), lambda count: done(file.tell() if size else count)))
             found = export.verify(keys or None, anchor)
-    except (Unreadable, OSError, EOFError) as error:
+    except Unreadable as error:
         raise Invalid(f"Cannot verify {click.format_filename(getattr(file, 'name', '-'))}. {error}") from None
     caveats = (
         ["It holds only the events that a search found, and no seals."]
