@@ -35,7 +35,8 @@ BEGIN
             VALUES (v_id, step, 2, now(), now(), '/fetch#' || step, 'fetch', 'step', 'done',
                     v_arguments, v_result, '[]', '{}');
             v_digest := translate(encode(sha256(convert_to(concat_ws(E'\\n',
-                '/fetch#' || step, 'step', 'done', v_arguments, '', v_result, ''), 'UTF8')), 'base64'), '+/=', '-_');
+                '/fetch#' || step, 'step', 'done', v_arguments, '', v_result, ''), 'UTF8')),
+                'base64'), '+/=', '-_');
             PERFORM audit_append(v_id, 'engine', 'step.finished',
                                  '{"step":' || step || ',"name":"fetch","digest":"' || v_digest || '"}');
         END LOOP;
