@@ -37,6 +37,7 @@ DATABASES: dict[str, dict[str, Any]] = {
 }
 # LISTEN and advisory locks belong to a connection, so they cannot go through a transaction pooler.
 DIRECT_DATABASE = config.conninfo(config.database("DIRECT_DATABASE_URL"))
+POOLED_DATABASE = bool(config.text("DIRECT_DATABASE_URL"))
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [

@@ -81,6 +81,8 @@ class Question:
     expires: float | None = None
     approvers: int = 1
     fingerprint: str = ""  # pauses that share it belong to one incident
+    position: int | None = None  # the step that a pause of the whole session is about
+    step: str = ""
 
 
 @dataclass(slots=True)
@@ -94,6 +96,7 @@ class Decision:
     value: str | None = None  # encoded
     note: str = ""
     by: str = ""
+    position: int | None = None
 
 
 @dataclass(slots=True)
@@ -158,6 +161,7 @@ class Write:
     signals: list[int] = field(default_factory=list)
     child: Child | None = None
     interruptions: list[Interrupted] = field(default_factory=list)
+    amends: bool = False  # only its facts change, which is no progress
 
 
 @dataclass(slots=True)
@@ -199,6 +203,7 @@ class Ending:
     state: State
     result: str | None = None  # encoded
     error: str = ""
+    rolled_back: bool = False  # without this, a session whose rollback was asked for is queued again
 
 
 class Journal(Protocol):
@@ -212,7 +217,7 @@ class Journal(Protocol):
         """Durably record what came of a step."""
 
     def suspend(self, claim: Claim, suspension: Suspension) -> bool:
-        """Release the claim. False, and still held, if a signal or decision came meanwhile."""
+        """Release the claim, if it is held. False, and still held, if a signal or decision came meanwhile."""
 
     def end(self, claim: Claim, ending: Ending) -> None:
         """End the session. A cancel that was requested first wins over completing."""

@@ -21,7 +21,7 @@ from sessions.errors import Conflict, NotFound
 from sessions.masking import scrub
 from sessions.models import Session
 from sessions.values import digest
-from sessions.words import BY_OPERATOR, UNRESOLVED, WHOLE_SESSION, WITHDRAWN, Kind, State
+from sessions.words import BY_OPERATOR, UNRESOLVED, WHOLE_SESSION, WITHDRAWN, Kind, Reason, State
 
 RELEASED = {"token": None, "worker_id": None, "lease_until": None}
 
@@ -97,6 +97,19 @@ def has_unresolved_effect(session: Session) -> bool:
 
 def withdraw_pauses(session: Session, **which: Any) -> None:
     session.pauses.filter(closed_at=None, **which).update(closed_at=Now(), choice=WITHDRAWN, applied=True)
+
+
+def begin_rollback(session: Session, actor: Actor, note: str = "") -> None:
+    """Have the engine stop a session, ended or not, and undo its effects."""
+    if session.rollback:
+        return
+    update(session, rollback=True, cancel_requested=False, pause_requested=False)
+    record(session, actor, "session.rollback_requested", note=note)
+    withdraw_pauses(session, reason__in=[reason for reason in Reason if reason != Reason.IN_DOUBT])
+    if session.ended:
+        queue(session, ended_at=None)
+    else:
+        wake(session)
 
 
 def end(session: Session, actor: Actor, state: State, *, result: str | None = None, error: str = "") -> None:

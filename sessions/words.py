@@ -80,6 +80,8 @@ WITHDRAWN = "withdrawn"
 # The keys of pauses that stop the whole session; any other pause has its step's key.
 WHOLE_SESSION = ""
 BY_OPERATOR = "operator"
+# How the keys of a rollback's checkpoints begin.
+UNDO = "undo/"
 
 
 class Cause(StrEnum):

@@ -15,7 +15,8 @@ BEGIN
         progress_at = now(),
         crashes = CASE WHEN v_finished THEN 0 ELSE crashes END
     WHERE id = p_session AND token = p_token
-    RETURNING cancel_requested, pause_requested, interrupted, workflow_id, owner_id INTO s;
+    RETURNING cancel_requested OR (rollback AND p_key NOT LIKE 'undo/%') AS cancel_requested,
+        pause_requested, interrupted, workflow_id, owner_id INTO s;
     IF NOT FOUND THEN
         RETURN 'fenced';
     END IF;

@@ -1,0 +1,7 @@
+"""The journal in PostgreSQL."""
+
+from sessions.journal.snapshot import load
+from sessions.journal.sql import SqlJournal
+from sessions.journal.writes import copy_checkpoints
+
+__all__ = ["SqlJournal", "copy_checkpoints", "load"]

@@ -1,0 +1,75 @@
+"""How a claim's holder lets go of a session: to wait, or for good."""
+
+from django.db import transaction
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from sessions import transitions
+from sessions.actors import ENGINE
+from sessions.interruptions import interrupt
+from sessions.journal.writes import mark_applied
+from sessions.models import Session
+from sessions.pauses import open_pause
+from sessions.protocol import Claim, Ending, Fenced, Suspension
+from sessions.values import clean
+from sessions.words import Cause, State, Stop
+
+
+@transaction.atomic
+def suspend(claim: Claim, suspension: Suspension) -> bool:
+    session = transitions.lock(claim.session)
+    if str(session.token) != claim.token:
+        return True
+    if suspension.applies:
+        mark_applied(session, suspension.applies)
+    news = session.wakeups != suspension.wakeups
+    if (asked := suspension.opens) and not (news and (session.cancel_requested or session.rollback)):
+        open_pause(session, asked, position=asked.position, step=asked.step)
+    elif suspension.stop == Stop.DRAIN:
+        interrupt(session, Cause.DEPLOY, timezone.now(), "", "Its worker handed it back")
+        transitions.record(session, ENGINE, "session.handed_back", worker=session.worker_id)
+        transitions.queue(session)
+        return True
+    elif news:
+        return False
+    state = State.PAUSED if session.pauses.filter(closed_at=None).exists() else State.WAITING
+    held = suspension.stop == Stop.HOLD
+    transitions.update(
+        session,
+        state=state,
+        held=held,
+        waiting_for="its hold to be lifted" if held else clean(suspension.waiting_for)[:500],
+        wake_at=transitions.moment(suspension.wake_at),
+        crashes=0,
+        **transitions.RELEASED,
+    )
+    transitions.record(session, ENGINE, "session.suspended", state=state)
+    _give_turn(session)
+    return True
+
+
+@transaction.atomic
+def end(claim: Claim, ending: Ending) -> None:
+    session = transitions.lock(claim.session, to_end=True)
+    if str(session.token) != claim.token:
+        if session.ended:
+            return
+        raise Fenced
+    if session.rollback and not ending.rolled_back and not session.cancel_requested:
+        transitions.queue(session)
+    elif session.cancel_requested:
+        transitions.end(session, ENGINE, State.CANCELLED)
+    else:
+        transitions.end(session, ENGINE, ending.state, result=ending.result, error=clean(ending.error))
+    _give_turn(session)
+
+
+def _give_turn(session: Session) -> None:
+    """Under a concurrency limit, wake the session that has waited longest."""
+    limited = Session.objects.filter(
+        workflow=session.workflow_id, workflow__concurrency__isnull=False, state=State.QUEUED
+    )
+    free = limited.select_for_update(no_key=True, skip_locked=True, of=["self"])
+    if waiting := free.order_by("woken_at").values_list("id", flat=True).first():
+        Session.objects.filter(id=waiting).update(woken_at=Now())
+        transitions.send_wakeup(waiting, session.workflow_id)

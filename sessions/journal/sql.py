@@ -1,0 +1,175 @@
+"""The journal interface, served from PostgreSQL."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
+import django.db
+import psycopg
+from django.conf import settings
+from django.db import connection, transaction
+from django.utils import timezone
+
+from sessions import changes, transitions
+from sessions.actors import ENGINE
+from sessions.interruptions import interrupt
+from sessions.journal import outages, releases, snapshot, wire, writes
+from sessions.models import LateResult
+from sessions.protocol import Claim, Ending, Fenced, Late, Snapshot, Suspension, Write
+from sessions.recovery import SUSPECT_AFTER
+from sessions.values import clean, digest
+from sessions.words import Cause, Stop
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+MAX_PARTIAL = 100_000
+_CLAIM = wire.Function.named("claim_session", 5)
+# A locked row is being written by its driver, and the next heartbeat is soon enough for it.
+_HEARTBEAT = """
+    WITH held AS (
+        SELECT s.id, s.token FROM agent_sessions_session s
+        JOIN unnest(%s::uuid[], %s::uuid[]) AS claim(id, token) USING (id, token)
+    ), renewed AS (
+        UPDATE agent_sessions_session SET lease_until = now() + make_interval(secs => %s)
+        WHERE id IN (SELECT id FROM agent_sessions_session WHERE (id, token) IN (SELECT * FROM held)
+                     FOR NO KEY UPDATE SKIP LOCKED)
+    )
+    SELECT token::text FROM held
+"""
+_SHOW = """
+    UPDATE agent_sessions_session SET partial_key = %s, partial = %s, progress_at = now()
+    WHERE id = %s AND token = %s
+    RETURNING cancel_requested OR rollback, set_config('synchronous_commit', 'off', true)
+"""
+
+
+def _passing(error: BaseException) -> bool:
+    """Whether waiting can cure it: a lost connection, a full disk, a standby not yet promoted."""
+    if isinstance(error, django.db.Error) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, psycopg.Error) and error.sqlstate:
+        return error.sqlstate[:2] in ("08", "28", "40", "53", "55", "57", "58") or error.sqlstate == "25006"
+    lost = (
+        psycopg.OperationalError,
+        psycopg.InterfaceError,
+        django.db.OperationalError,
+        django.db.InterfaceError,
+    )
+    return isinstance(error, lost)
+
+
+class SqlJournal:
+    """A `patient` journal waits for a lost database, however long; any other raises its error."""
+
+    def __init__(self, worker: int, *, patient: bool = True) -> None:
+        self.worker = worker
+        self._patient = patient
+
+    def claim(self, claim: Claim) -> Snapshot | None:
+        return self._persist(self._claim, claim)
+
+    def begin(self, claim: Claim, write: Write) -> Stop | None:
+        return self._write(claim, write, True)
+
+    def finish(self, claim: Claim, write: Write) -> None:
+        self._write(claim, write, False)
+
+    def suspend(self, claim: Claim, suspension: Suspension) -> bool:
+        return self._persist(releases.suspend, claim, suspension, holder=claim)
+
+    def end(self, claim: Claim, ending: Ending) -> None:
+        self._persist(releases.end, claim, ending, holder=claim)
+
+    def heartbeat(self, claims: list[Claim]) -> list[Claim]:
+        terms = [[c.session for c in claims], [c.token for c in claims], settings.LEASE_SECONDS]
+        held = {token for (token,) in self._persist(_query, _HEARTBEAT, terms)}
+        return [claim for claim in claims if claim.token not in held]
+
+    def report_late(self, claim: Claim, late: Late) -> None:
+        self._persist(_report_late, claim, late)
+
+    def show(self, claim: Claim, key: str, text: str) -> Stop | None:
+        terms = [key, clean(text[-MAX_PARTIAL:]), claim.session, claim.token]
+        if not (rows := self._persist(_query, _SHOW, terms)):
+            raise Fenced
+        changes.announce_committed(claim.session)
+        return Stop.CANCEL if rows[0][0] else None
+
+    def admit(self, claim: Claim, target: str) -> float:
+        return self._persist(outages.admit, target)
+
+    def mark(self, claim: Claim, target: str, up: bool) -> None:
+        self._persist(outages.mark, target, up)
+
+    def _claim(self, claim: Claim) -> Snapshot | None:
+        terms = (claim.session, claim.token, self.worker, settings.LEASE_SECONDS, SUSPECT_AFTER)
+        if wire.call(_CLAIM, [str(term).encode() for term in terms]) != b"t":
+            return None
+        changes.announce_committed(claim.session)
+        return snapshot.load(claim.session, claim.token)
+
+    def _write(self, claim: Claim, write: Write, begin: bool) -> Stop | None:
+        if writes.is_plain(write):
+            stop = self._persist(writes.write_alone, claim, write, begin, holder=claim, orm=False)
+        else:
+            stop = self._persist(writes.write_together, claim, write, begin, holder=claim)
+        changes.announce_committed(claim.session)
+        return stop
+
+    def _persist(
+        self, operation: Callable[..., T], *arguments: Any, holder: Claim | None = None, orm: bool = True
+    ) -> T:
+        """Repeat an operation until the database has taken it, and hold no connection afterwards."""
+        onset, failures = None, 0
+        while True:
+            try:
+                if onset and holder and failures > 1:
+                    orm = True
+                    _record_loss(holder, onset)
+                    holder = None
+                return operation(*arguments)
+            except Exception as error:
+                if not (self._patient and _passing(error)):
+                    raise
+                onset, failures = onset or timezone.now(), failures + 1
+                if failures == 2:
+                    log.warning("Waiting for the database: %s", " ".join(str(error).split()))
+            finally:
+                if orm and not connection.in_atomic_block:
+                    connection.close()
+            time.sleep(min(0.1 * failures, 1.0))
+
+
+def _query(sql: str, terms: list[Any]) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, terms)
+        return list(cursor.fetchall())
+
+
+@transaction.atomic
+def _record_loss(claim: Claim, onset: datetime) -> None:
+    session = transitions.lock(claim.session)
+    if str(session.token) == claim.token and not session.interruptions.filter(onset=onset).exists():
+        interrupt(session, Cause.DATABASE_LOST, onset, "database", "The database could not be reached")
+
+
+@transaction.atomic
+def _report_late(claim: Claim, late: Late) -> None:
+    session = transitions.lock(claim.session)
+    step = session.checkpoints.filter(key=late.key).values("position", "name").first()
+    if step is None or session.erased_at:
+        return
+    outcome = {"outcome": late.outcome, "result": late.result, "error": clean(late.error)}
+    _, new = LateResult.objects.get_or_create(
+        session=session, key=late.key, attempt=late.attempt, defaults=outcome
+    )
+    if new:
+        result = late.result and digest(late.result)
+        facts = {"step": step["position"], "name": step["name"], "attempt": late.attempt}
+        transitions.record(
+            session, ENGINE, "effect.late_result", **facts, outcome=late.outcome, result=result
+        )
+        transitions.wake(session)

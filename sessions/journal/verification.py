@@ -1,0 +1,61 @@
+"""Whether a journal is what its audit chain says that it is."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from audit.hashing import GENESIS, link
+from sessions.protocol import Checkpoint, Snapshot
+from sessions.values import digest
+from sessions.words import Kind
+
+_KINDS = frozenset[str](Kind)
+
+# number, microseconds since 1970, actor, action, details, hash
+Row = tuple[int, int, str, str, str, bytes]
+
+
+def damage(snapshot: Snapshot, events: Sequence[Row]) -> str:
+    """The first thing wrong, in a sentence; empty if there is nothing."""
+    chain, previous = snapshot.claim.session, GENESIS
+    for expected, (number, at, actor, action, details, stored) in enumerate(events, 1):
+        previous = link(previous, chain, expected, at, actor, action, details)
+        if number != expected or previous != stored:
+            return f"Its audit chain breaks at event {expected}."
+    facts = json.loads(f"[{','.join([event[4] for event in events])}]")
+    said = [(event[3], details) for event, details in zip(events, facts, strict=True)]
+    return (
+        _input(snapshot, said) or checkpoint_damage(snapshot.checkpoints, said) or _decisions(snapshot, said)
+    )
+
+
+def checkpoint_damage(checkpoints: Iterable[Checkpoint], events: Iterable[tuple[str, dict[str, Any]]]) -> str:
+    """Compare each checkpoint with the last event about it. `events` holds actions and their details."""
+    last = {
+        details["step"]: (action, details["digest"])
+        for action, details in events
+        if "digest" in details and action.partition(".")[0] in _KINDS
+    }
+    for checkpoint in checkpoints:
+        action, recorded = last.pop(checkpoint.position, ("step.waiting", None))
+        # A plain step's begin record is outside the chain, but can never follow its end.
+        if recorded != checkpoint.digest() and (checkpoint.audited or action != "step.waiting"):
+            return f"Step {checkpoint.position} ({checkpoint.name}) is not what the audit chain recorded."
+    return f"Step {min(last)} is in the audit chain but not in the journal." if last else ""
+
+
+def _input(snapshot: Snapshot, events: list[tuple[str, dict[str, Any]]]) -> str:
+    started = next((details for action, details in events if action == "session.started"), None)
+    if started is None:
+        return "Its audit chain has no record of its start."
+    return "" if started.get("input") == digest(snapshot.input) else "Its input is not what it started with."
+
+
+def _decisions(snapshot: Snapshot, events: list[tuple[str, dict[str, Any]]]) -> str:
+    decided = {details["pause"]: details for action, details in events if action == "pause.decided"}
+    for decision in snapshot.decisions:
+        recorded = decided.get(decision.id, {})
+        value = decision.value and digest(decision.value)
+        if decision.choice and (recorded.get("choice"), recorded.get("value")) != (decision.choice, value):
+            return f"The decision on pause {decision.id} is not what the audit chain recorded."
+    return ""
