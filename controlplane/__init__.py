@@ -1,1 +1,44 @@
-"""Durable sessions for AI agents."""
+"""Durable sessions for AI agents. Importing this loads no Django."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from controlplane import names
+
+names.claim()
+
+if TYPE_CHECKING:
+    from controlplane.sdk.attempt import idempotency_key
+    from controlplane.sdk.children import Child, spawn
+    from controlplane.sdk.decorators import effect, step, workflow
+    from controlplane.sdk.errors import ChildFailed, Fail, NotApplied, Pause, Rejected, RetryAfter, UsageError
+    from controlplane.sdk.parallel import parallel
+    from controlplane.sdk.waits import ask, changed, now, session_id, sleep, uuid, wait_for
+
+# Each is imported on first use, so that the commands, which share this package, start quickly.
+_HOMES = {
+    "sdk.attempt": ["idempotency_key"],
+    "sdk.children": ["Child", "spawn"],
+    "sdk.decorators": ["effect", "step", "workflow"],
+    "sdk.errors": ["ChildFailed", "Fail", "NotApplied", "Pause", "Rejected", "RetryAfter", "UsageError"],
+    "sdk.parallel": ["parallel"],
+    "sdk.waits": ["ask", "changed", "now", "session_id", "sleep", "uuid", "wait_for"],
+}
+__all__ = [
+    "Child", "ChildFailed", "Fail", "NotApplied", "Pause", "Rejected", "RetryAfter", "UsageError",
+    "ask", "changed", "effect", "idempotency_key", "now", "parallel", "session_id", "sleep", "spawn", "step",
+    "uuid", "wait_for", "workflow",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, held in _HOMES.items():
+            if name in held:
+                globals()[name] = value = getattr(import_module(f"{__name__}.{home}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

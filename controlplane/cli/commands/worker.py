@@ -1,0 +1,33 @@
+import click
+
+from controlplane.cli.installation import join
+
+DEFAULT_CONCURRENCY = 200
+
+
+@click.command(epilog="Example: controlplane worker refunds.py --concurrency 500")
+@click.argument("modules", nargs=-1, required=True, metavar="MODULE...")
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 20_000),
+    default=DEFAULT_CONCURRENCY,
+    show_default=True,
+    help="Sessions to run at once. Waiting and paused ones do not count.",
+)
+def command(modules: tuple[str, ...], concurrency: int) -> None:
+    """Run sessions of the workflows that each MODULE defines.
+
+    A MODULE is a dotted name or a .py file. On SIGTERM or Ctrl-C the worker finishes the steps in
+    progress and hands its sessions back.
+    """
+    from controlplane.sdk.host import Host
+    from controlplane.sdk.modules import load
+
+    host = Host(load(modules))
+    join(migrated=False)
+    from controlplane.embedded.migrate import ensure_schema
+    from controlplane.worker.process import WorkerProcess
+
+    ensure_schema()
+    process = WorkerProcess(host, concurrency)
+    process.serve(lambda: click.echo(f"Worker {process.presence.name} runs {', '.join(host.workflows)}"))

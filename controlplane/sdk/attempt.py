@@ -1,0 +1,164 @@
+"""One run of a user's function, and what that function may ask while it runs."""
+
+import inspect
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Any
+
+from controlplane.sdk import failures, loop
+from controlplane.sdk.branch import CURRENT, Branch
+from controlplane.sdk.errors import Parked, UsageError
+from controlplane.sdk.host import AROUND_ATTEMPTS
+from sessions import protocol
+from sessions.values import loads
+from sessions.words import Cause, Kind
+
+if TYPE_CHECKING:
+    from controlplane.sdk.invocation import Invocation
+
+
+class TimedOut(Exception):
+    def __init__(self, timeout: float, future: Future[Any]) -> None:
+        super().__init__(f"no answer within {timeout:g} s")
+        self.future = future
+
+
+class Attempt:
+    def __init__(
+        self,
+        call: "Invocation",
+        stored: protocol.Attempt | None = None,
+        function: Callable[[], Any] = lambda: None,
+    ) -> None:
+        self.call, self.stored, self._function = call, stored, function
+        self.signals: list[protocol.Signal] = []
+        self.read_key = False
+        self._facts: dict[str, Any] = {}
+        self._interruptions: list[protocol.Interrupted] = []
+        self._cancel: Callable[[], object] = lambda: None
+
+    # For the running function, through `current()`.
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """What an operator has set for this session, such as another model."""
+        return self.call.run.snapshot.overrides
+
+    @property
+    def earlier(self) -> list[dict[str, Any]]:
+        """The facts that this step's earlier attempts recorded, each with its `outcome`."""
+        unpack = self.call.run.store.unpack_facts
+        before = [attempt for attempt in self.call.checkpoint.attempts if attempt is not self.stored]
+        return [unpack(attempt.get("facts", {})) | {"outcome": attempt.get("outcome")} for attempt in before]
+
+    def record(self, **facts: Any) -> None:
+        """Keep facts with this attempt. They are shown, never compared."""
+        self._facts |= self.call.run.store.pack_facts(facts)
+
+    def take_signals(self, name: str) -> list[Any]:
+        """The values of waiting signals. They count as used only if this attempt gives the step's result."""
+        run = self.call.run
+        with run.lock:
+            taken = [signal for signal in run.snapshot.signals if signal.name == name]
+            run.snapshot.signals = [signal for signal in run.snapshot.signals if signal.name != name]
+        self.signals += taken
+        return [loads(signal.value) for signal in taken]
+
+    def show(self, text: str) -> bool:
+        """Publish partial output. False once the session is being cancelled."""
+        run = self.call.run
+        return run.ask_journal(run.journal.show, self.call.key, text) is None
+
+    def interrupt(self, cause: Cause, fingerprint: str, summary: str) -> None:
+        self._interruptions.append(protocol.Interrupted(cause, self.call.run.now(), fingerprint, summary))
+
+    def admit(self, target: str) -> float:
+        return self.call.run.ask_journal(self.call.run.journal.admit, target)
+
+    def mark(self, target: str, *, up: bool) -> None:
+        self.call.run.ask_journal(self.call.run.journal.mark, target, up)
+
+    # For the engine.
+
+    def run(self) -> tuple[Any, BaseException | None]:
+        """The function's result or its error."""
+        try:
+            if not AROUND_ATTEMPTS:
+                return self.execute(self._function), None
+            with ExitStack() as stack:
+                for around in AROUND_ATTEMPTS:
+                    stack.enter_context(around(self))
+                return self.execute(self._function), None
+        except (Parked, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            return None, error
+
+    def execute(self, function: Callable[[], Any]) -> Any:
+        timeout = self.call.definition.timeout
+        token = CURRENT.set(self)
+        try:
+            if timeout is None:
+                if not inspect.isawaitable(result := function()):
+                    return result
+                future: Future[Any] = Future()
+                loop.submit(result, future)
+            else:
+                future = Future()
+                threading.Thread(
+                    target=copy_context().run, args=[self._apart, function, future], daemon=True
+                ).start()
+                if not wait([future], timeout).done:
+                    if self.call.kind != Kind.EFFECT:  # an effect's late answer is worth having
+                        self._cancel()
+                    raise TimedOut(timeout, future)
+            return future.result()
+        finally:
+            CURRENT.reset(token)
+
+    def _apart(self, function: Callable[[], Any], future: Future[Any]) -> None:
+        try:
+            if inspect.isawaitable(result := function()):
+                self._cancel = loop.submit(result, future)
+            else:
+                future.set_result(result)
+        except BaseException as error:
+            future.set_exception(error)
+
+    def close(self, outcome: str, error: BaseException | str | None = None) -> str:
+        """Note what came of it, for the call's next write. Returns the error as it is stored."""
+        assert self.stored is not None
+        run, text = self.call.run, ""
+        self.stored["outcome"] = outcome
+        if outcome != "timeout":
+            self.stored["ended"] = run.now()
+        if error is not None:
+            self.stored["error"] = text = error if isinstance(error, str) else failures.summary(error)
+        if self._facts:
+            self.stored["facts"] = dict(self._facts)
+        self.call.interruptions += self._interruptions
+        if self.signals and outcome != "ok":
+            with run.lock:
+                run.snapshot.signals = self.signals + run.snapshot.signals
+        return text
+
+
+def current(what: str = "This") -> Attempt:
+    if (context := CURRENT.get()) is None or isinstance(context, Branch):
+        raise UsageError(f"{what} can only be used inside a step or an effect of a session.")
+    return context
+
+
+def key_of(session: str, key: str) -> str:
+    return str(uuid.uuid5(uuid.UUID(session), key))
+
+
+def idempotency_key() -> str:
+    """A key that is the same for every attempt of this call, and for its look-up. Send it to the target."""
+    attempt = current("cp.idempotency_key()")
+    attempt.read_key = True
+    return key_of(attempt.call.run.claim.session, attempt.call.key)

@@ -1,0 +1,104 @@
+"""Branches: the lines of a workflow along which steps are counted, each in one thread or task."""
+
+import asyncio
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from controlplane.sdk.errors import Parked, UsageError
+from controlplane.sdk.run import Run
+from sessions.values import digest
+
+if TYPE_CHECKING:
+    from controlplane.sdk.attempt import Attempt
+
+CURRENT: ContextVar["Branch | Attempt | None"] = ContextVar("controlplane", default=None)
+CURE = "To run steps at once, use cp.parallel, or asyncio.gather on direct calls of steps."
+_LONGEST_PATH = 400
+
+
+def current_task() -> "asyncio.Task[Any] | None":
+    loop = asyncio._get_running_loop()
+    return asyncio.current_task(loop) if loop else None
+
+
+def _escaped(name: str) -> str:
+    return name.replace("%", "%25").replace("/", "%2F") if "/" in name or "%" in name else name
+
+
+class Branch:
+    def __init__(self, run: Run, path: str = "") -> None:
+        self.run, self.path = run, path
+        self.parked = False
+        self._uses: dict[str, int] = {}
+        self.adopt()
+
+    def adopt(self) -> None:
+        """Make it the branch of this thread and task."""
+        self._thread, self._task = threading.get_ident(), current_task()
+
+    def child(self, name: str) -> "Branch":
+        path = self.path if len(self.path) < _LONGEST_PATH else f"{digest(self.path)}/"
+        return Branch(self.run, f"{path}{name}/")
+
+    def take(self, name: str) -> str:
+        """The key of this branch's next use of a name."""
+        if self.parked or self.run.over:
+            self.park()
+        task = current_task()
+        if task and (self._task is None or self._task.done()):  # the workflow called asyncio.run
+            self._task = task
+        if threading.get_ident() != self._thread or (task and task is not self._task):
+            self.misused(f"{name} was called from another thread or task than its workflow's. {CURE}")
+        self._uses[name] = nth = self._uses.get(name, 0) + 1
+        return f"{self.path}{_escaped(name)}#{nth}"
+
+    def park(self, what: str = "", until: float | None = None) -> NoReturn:
+        self.parked = True
+        self.run.wait(until, what)
+        raise Parked
+
+    def misused(self, message: str) -> NoReturn:
+        """Raise, and pause the session even if the error is swallowed."""
+        try:
+            raise UsageError(message)
+        except UsageError as error:
+            self.run.halt_on(error, "The workflow")
+            raise
+
+    @contextmanager
+    def entered(self) -> Iterator["Branch"]:
+        self.adopt()
+        token = CURRENT.set(self)
+        try:
+            yield self
+        finally:
+            CURRENT.reset(token)
+
+    @contextmanager
+    def named(self, name: str) -> Iterator["Branch"]:
+        """A branch for a framework's own thread or task. The name must be the same in every replay."""
+        child = self.child(f"@{_escaped(name)}")
+        self.run.work(+1)
+        try:
+            with child.entered():
+                yield child
+        finally:
+            self.parked |= child.parked
+            self.run.work(-1)
+
+
+def current_branch(what: str) -> Branch:
+    context = CURRENT.get()
+    if isinstance(context, Branch):
+        return context
+    if context is not None:
+        raise UsageError(
+            f"{what} cannot be used inside the step {context.call.name}. Call it from the workflow."
+        )
+    raise UsageError(
+        f"{what} needs a session. Start the workflow with `controlplane start`, or test it with "
+        f"controlplane.testing. If this is a thread of the workflow's own: {CURE}"
+    )

@@ -1,0 +1,208 @@
+"""One durable call and its checkpoint: what steps, effects and waits have in common."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from controlplane.sdk import failures
+from controlplane.sdk.annotations import Misfit, accept, rebuild, require_alike, schema_of
+from controlplane.sdk.branch import Branch
+from controlplane.sdk.errors import Parked
+from controlplane.sdk.run import question
+from sessions.protocol import Checkpoint, Decision, Interrupted, Question, Write
+from sessions.values import Unstorable, dumps, loads, same
+from sessions.words import FINISHED, Kind, Reason, Status
+
+_NOT_READ: Any = object()
+_LARGEST_SHOWN = 100_000
+
+
+def shown(value: Any) -> Any:
+    """A value for a pause's details, unless it is too large to be worth a second copy."""
+    try:
+        return value if len(dumps([[value]])) <= _LARGEST_SHOWN else "(too large to show here)"
+    except Unstorable:
+        return "(too large to show here)"
+
+
+class Call:
+    returns: Any = Any
+    raises: tuple[type[Exception], ...] = ()
+    optional: frozenset[str] = frozenset()  # arguments that an older record may lack
+
+    def __init__(self, branch: Branch, key: str, name: str, kind: Kind, arguments: dict[str, Any]) -> None:
+        self.branch, self.key, self.name, self.kind = branch, key, name, kind
+        self.run = run = branch.run
+        self.applies: str | None = None
+        self.interruptions: list[Interrupted] = []
+        self._value = _NOT_READ
+        try:
+            self.requested = run.store.pack(arguments, "arguments", quick=kind == Kind.STEP)
+        except Unstorable as error:
+            branch.misused(f"In the call of {name}, {error}. If it is a client, list it in `ignore=`.")
+        recorded = run.reach(key)
+        self.new = recorded is None
+        self.checkpoint = recorded or Checkpoint(
+            0, key, name, kind, Status.PENDING, self.requested, run.now()
+        )
+        run.host.reached(self)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.checkpoint.facts
+
+    @property
+    def finished(self) -> bool:
+        return self.checkpoint.status in FINISHED
+
+    def perform(self, advance: Callable[[Any], None]) -> Any:
+        """Bring the call to its end with `advance`, unless it has one. Gives or raises its outcome."""
+        try:
+            if self.requested != self.checkpoint.arguments or self.kind != self.checkpoint.kind:
+                self._drifted()
+            while self.checkpoint.status not in FINISHED:
+                advance(self)
+            outcome = self.read() if self._value is _NOT_READ else self._value
+        except Parked:
+            self.branch.parked = self.run.parked = True
+            raise
+        except Exception as error:  # ours or a hook's, so not for the workflow to catch
+            self.run.halt_on(error, self.name, position=self.checkpoint.position or None, step=self.name)
+            self.branch.park()
+        if self.checkpoint.status == Status.RAISED:
+            raise outcome
+        return outcome
+
+    def read(self) -> Any:
+        """A new copy of the recorded result or error."""
+        value = self.run.store.unpack(self.checkpoint.result)
+        try:
+            if self.checkpoint.status == Status.RAISED:
+                return failures.revive(value, self.raises)
+            return value if "loose" in self.checkpoint.facts else rebuild(self.returns, value, "result")
+        except Misfit as error:
+            raise Misfit(f"What it recorded no longer fits its code: {error}.") from None
+
+    def _drifted(self) -> None:
+        checkpoint, store = self.checkpoint, self.run.store
+        same_kind = self.kind == checkpoint.kind
+        if same_kind and (self.kind == Kind.TIMER or "accepted" in self.facts):
+            return
+        if same_kind and self.kind == Kind.STEP and not self.finished:
+            checkpoint.arguments = self.requested  # nothing rests on the old ones: this may be the fix
+            return
+        recorded, requested = store.unpack(checkpoint.arguments), store.unpack(self.requested)
+        requested = {k: v for k, v in requested.items() if k in recorded or k not in self.optional}
+        if (same_kind and same(recorded, requested)) or "accepted" in self.facts:
+            return
+        may_continue = same_kind or self.finished
+        if may_continue and (decision := self.run.verdict("continue", checkpoint.position)):
+            self.facts["accepted"] = decision.by
+            self.write(amends=True, applies=decision.id)
+            return
+        how = (
+            "with other arguments than" if same_kind else f"as a {self.kind}, not the {checkpoint.kind} that"
+        )
+        self.run.halt(
+            Reason.DRIFT,
+            f"The code now calls {self.name} {how} step {checkpoint.position} recorded.",
+            {"recorded": shown(recorded), "requested": shown(requested)},
+            choices=["retry", "continue"] if may_continue else ["retry"],
+            position=checkpoint.position,
+            step=self.name,
+        )
+        self.branch.park()
+
+    def write(self, status: Status | None = None, *, begin: bool = False, **beside: Any) -> None:
+        """Store the checkpoint. With `begin`, a request to stop parks the branch instead."""
+        checkpoint = self.checkpoint
+        if status:
+            checkpoint.status = status
+            if status in FINISHED:
+                checkpoint.ended = self.run.now()
+                self.start_afresh()
+        applies = beside.pop("applies", None) or self.applies
+        if self.run.write(
+            Write(checkpoint, applies=applies, interruptions=self.interruptions, **beside), begin=begin
+        ):
+            self.branch.park()
+        if applies and applies == self.applies:
+            self.applies = None
+            self.run.decisions.pop(self.key, None)
+        self.new, self.interruptions = False, []
+
+    def start_afresh(self) -> None:
+        """Forget the retries spent and the time of the next."""
+        if facts := self.checkpoint.facts:
+            for name in ("until", "failures", "failing_since", "retrying_long", "looked", "unanswered"):
+                facts.pop(name, None)
+
+    def keep(self, value: Any) -> Any:
+        """Put a result on the checkpoint, and give it as every replay will. Raises Unstorable or Misfit."""
+        text, has_classes = self.run.store.pack_noting_classes(value, "result")
+        decoded = self.run.store.unpack(text)
+        self.facts.pop("loose", None)
+        try:
+            decoded = rebuild(self.returns, decoded, "result")
+        except Misfit:
+            if has_classes:
+                raise
+            self.facts["loose"] = True  # a careless annotation, but the value comes back as it went in
+        if has_classes:
+            require_alike(value, decoded, "result")
+        self.checkpoint.result, self._value = text, decoded
+        return decoded
+
+    def complete(self, value: Any, **beside: Any) -> None:
+        self.keep(value)
+        self.write(Status.DONE, **beside)
+
+    def fail(self, error: Exception, **beside: Any) -> None:
+        """End with an error for the workflow to see. Raises Misfit if a replay could not raise it again."""
+        text = self.run.store.pack(failures.describe(error), "error")
+        self._value = failures.revive(self.run.store.unpack(text), self.raises)
+        self.checkpoint.result = text
+        self.write(Status.RAISED, **beside)
+
+    def decision(self) -> Decision | None:
+        """What a person chose for this call, for the next write to act on. Parks while they have not."""
+        if (decision := self.run.decisions.get(self.key)) is None or decision.id == self.applies:
+            return None
+        if not decision.choice:
+            self.branch.park()
+        self.applies = decision.id
+        return decision
+
+    def supply(self, decision: Decision, **more: Any) -> None:
+        """End with the value that a person gave, or ask again if it will not do."""
+        try:
+            self.keep(accept(self.returns, loads(decision.value), "value"))
+        except (Misfit, Unstorable) as error:
+            self.ask(
+                decision.reason, f"What {decision.by} gave for {self.name} does not fit: {error}.", {}, **more
+            )
+        self.facts["by"] = decision.by
+        self.write(Status.DONE)
+
+    def ask(self, reason: Reason, message: str, details: dict[str, Any], **more: Any) -> NoReturn:
+        """Open a pause on this call, and park."""
+        checkpoint = self.checkpoint
+        arguments = self.run.store.unpack(checkpoint.approved or checkpoint.arguments)
+        if self.kind != Kind.STEP or shown(arguments) is arguments:
+            more["arguments"] = dumps(arguments)
+        if "schema" not in more:
+            more["schema"] = schema_of(self.returns)
+        asked: Question = question(
+            self.key, reason, message, details | {"promise": checkpoint.promise}, **more
+        )
+        self.facts.pop("until", None)
+        self.write(begin=self.new, opens=asked, amends=self.finished)
+        self.run.decisions[self.key] = Decision(asked.id, self.key, reason)
+        self.branch.park()
+
+    def wait(self, what: str) -> None:
+        """Return once the time in the checkpoint's `until` has come."""
+        if (until := self.checkpoint.facts.get("until")) is None:
+            return
+        left, host = until - self.run.now(), self.run.host
+        if left > host.linger or (left > 0 and host.draining(left)):
+            self.branch.park(what, until)

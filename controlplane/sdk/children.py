@@ -1,0 +1,125 @@
+"""Child sessions."""
+
+from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+from controlplane.sdk import failures, gates
+from controlplane.sdk.annotations import Misfit, rebuild
+from controlplane.sdk.attempt import key_of
+from controlplane.sdk.branch import Branch, current_branch
+from controlplane.sdk.call import Call, shown
+from controlplane.sdk.definitions import Workflow, checked_name, definition_of
+from controlplane.sdk.dispatch import later
+from controlplane.sdk.errors import ChildFailed, UsageError
+from sessions import protocol
+from sessions.values import dumps, loads
+from sessions.words import ENDED, Kind, Reason, State, Status
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Child(Generic[T]):
+    """A session that `cp.spawn` started."""
+
+    def __init__(self, spawn: Call, id: str, returns: Any) -> None:
+        self.id = id
+        self._key, self._name, self._returns = spawn.key, spawn.name, returns
+
+    def result(self, *, verify: Callable[[T], object] | None = None) -> T:
+        """Wait for its result. Raises ChildFailed; or with `verify`, pauses on a failure or a bad result."""
+        return self._wait(self._branch(), verify)
+
+    def wait(self, *, verify: Callable[[T], object] | None = None) -> Coroutine[Any, Any, T]:
+        """`result`, for async code. Awaiting the child itself does the same."""
+        branch = self._branch()
+        waiting: Coroutine[Any, Any, T] = later(branch, self._name, lambda: self._wait(branch, verify))
+        return waiting
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return self.wait().__await__()
+
+    def _branch(self) -> Branch:
+        branch = current_branch("A child's result")
+        return branch.park() if branch.parked or branch.run.over else branch
+
+    def _wait(self, branch: Branch, verify: Callable[[T], object] | None) -> T:
+        with branch.run.lock:  # its key is not counted on a branch, so several may wait for one child
+            call = Call(branch, f"{self._key}/result", self._name, Kind.CHILD, {})
+            call.returns = self._returns
+            value: T = call.perform(lambda _: self._advance(call, verify))
+            return value
+
+    def _advance(self, call: Call, verify: Callable[[T], object] | None) -> None:
+        if (decision := call.decision()) and decision.choice == "supply":
+            return call.supply(decision)
+        child = await_end(call, self.id)
+        if child.state != State.COMPLETED:
+            fate = "was cancelled." if child.state == State.CANCELLED else f"failed: {child.error}"
+            problem = f"The child session {self._name} ({self.id}) {fate}"
+            if verify:
+                call.ask(Reason.BAD_OUTPUT, problem, {})
+            return call.fail(ChildFailed(problem))
+        value = loads(child.result)
+        if objection := self._objection(call, value, verify):
+            message = f"What the child session {self._name} returned was not accepted: {objection}."
+            call.ask(Reason.BAD_OUTPUT, message, {"output": shown(value)})
+        return call.write(Status.DONE)
+
+    def _objection(self, call: Call, value: Any, verify: Callable[[T], object] | None) -> str:
+        try:
+            with suppress(Misfit):
+                value = rebuild(self._returns, value, "result")
+            value = call.keep(value)
+            if verify and not verify(value):
+                return "it did not pass its check"
+        except Exception as error:
+            return failures.summary(error)
+        if verify:
+            call.facts["verified"] = True
+        return ""
+
+
+def await_end(call: Call, child_id: str, *, rolled_back: bool = False) -> protocol.Child:
+    """The child, once it has ended. Its end wakes this session."""
+    call.facts["child"] = child_id
+    child = next((found for found in call.run.snapshot.children if found.id == child_id), None)
+    if child and child.state in ENDED and (child.rollback or not rolled_back):
+        return child
+    if call.new:
+        order = protocol.Child(child_id, call.name, rollback=True) if rolled_back else None
+        call.write(Status.PENDING, begin=True, child=order)
+    return call.branch.park(f"the child session {call.name}")
+
+
+@overload
+def spawn(
+    workflow: Callable[P, Coroutine[Any, Any, T]], /, *args: P.args, **kwargs: P.kwargs
+) -> Child[T]: ...
+@overload
+def spawn(workflow: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Child[T]: ...
+@overload
+def spawn(workflow: str, /, **kwargs: Any) -> Child[Any]: ...
+def spawn(workflow: Any, /, *args: Any, **kwargs: Any) -> Child[Any]:
+    """Start a workflow as a session of its own, once. Give its name if other workers have its code."""
+    branch = current_branch("cp.spawn")
+    if isinstance(definition := definition_of(workflow), Workflow):
+        name, returns = definition.name, definition.signature.returns
+        arguments = definition.signature.name(args, kwargs)
+    elif isinstance(workflow, str) and not args:
+        name, returns, arguments = checked_name(workflow, "A workflow's name"), Any, kwargs
+    else:
+        raise UsageError(
+            "cp.spawn takes a @cp.workflow function, or a workflow's name and keyword arguments."
+        )
+    call = Call(branch, branch.take(f"cp.spawn:{name}"), name, Kind.SPAWN, arguments)
+    return Child(call, call.perform(_start), returns)
+
+
+def _start(call: Call) -> None:
+    gates.require_no_drift(call)
+    if not gates.is_reused(call, call.decision()):
+        call.facts["child"] = child_id = key_of(call.run.claim.session, call.key)
+        arguments = dumps(call.run.store.unpack(call.checkpoint.arguments))
+        call.complete(child_id, begin=True, child=protocol.Child(child_id, call.name, arguments))

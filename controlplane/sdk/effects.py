@@ -1,0 +1,118 @@
+"""Running an effect: commit the intent, run the function, commit the outcome."""
+
+import logging
+import threading
+from concurrent.futures import Future
+from typing import Any
+
+from controlplane.sdk import doubt, failures, gates, results
+from controlplane.sdk.annotations import Misfit
+from controlplane.sdk.attempt import Attempt, TimedOut
+from controlplane.sdk.definitions import Effect
+from controlplane.sdk.errors import NotApplied, Parked, RetryAfter
+from controlplane.sdk.invocation import Invocation
+from sessions.protocol import Fenced, Late
+from sessions.values import Unstorable, dumps
+from sessions.words import UNRESOLVED, Status
+
+log = logging.getLogger(__name__)
+
+
+def advance(call: Invocation) -> None:
+    effect, checkpoint = call.definition, call.checkpoint
+    assert isinstance(effect, Effect)
+    if checkpoint.status == Status.UNVERIFIED:
+        return results.verify_again(call)
+    if checkpoint.status in UNRESOLVED:
+        may_send = doubt.settle(call, effect, may_resend=True)
+    elif checkpoint.attempts:
+        may_send = _may_try_again(call)
+    else:
+        may_send = gates.may_send(call, effect)
+    return _send(call, effect) if may_send else None
+
+
+def _may_try_again(call: Invocation) -> bool:
+    """No earlier attempt changed anything."""
+    if decision := call.decision():
+        if decision.choice == "supply":
+            call.supply(decision)
+            return False
+        call.start_afresh()
+    call.wait(f"the next try of {call.name}")
+    return True
+
+
+def _send(call: Invocation, effect: Effect) -> None:
+    if (
+        effect.idempotent and not call.checkpoint.attempts
+    ):  # what a later version declares cannot vouch for it
+        call.facts["idempotent"] = effect.idempotent
+    call.facts.pop("looked", None)
+    attempt = call.begin()
+    value, error = attempt.run()
+    try:
+        if error is None:
+            attempt.close("ok")
+            results.happened(call, value)
+        else:
+            _raised(call, attempt, error)
+    except Parked:
+        if isinstance(call.run.broken, Fenced) and not isinstance(error, TimedOut):
+            _report(attempt, value, error)
+        raise
+    finally:
+        if isinstance(error, TimedOut):
+            _await_late(attempt, error.future)
+
+
+def _raised(call: Invocation, attempt: Attempt, error: BaseException) -> None:
+    earlier_in_doubt = len(doubt.doubtful(call.checkpoint)) > 1
+    if isinstance(error, Exception) and call.is_for_workflow(error) and not earlier_in_doubt:
+        attempt.close("raised", error)
+        try:
+            return call.fail(error)
+        except (Misfit, Unstorable):
+            error.add_note(
+                "It is listed in `raises`, but cannot be stored. Raise an error of your own instead."
+            )
+    outcome = "not_applied" if isinstance(error, NotApplied) else "error"
+    text = attempt.close("timeout" if isinstance(error, TimedOut) else outcome, error)
+    retry_left, delay = call.spend_retry(), error.delay if isinstance(error, RetryAfter) else None
+    status = Status.UNKNOWN if doubt.doubtful(call.checkpoint) else Status.PENDING
+    if status == Status.UNKNOWN and not doubt.key_is_remembered(call):
+        call.traceback = failures.trace(error)
+        return call.write(status)
+    if not retry_left:
+        call.give_up(status, text, failures.trace(error))
+    return call.retry_later(status, text, delay)
+
+
+def _await_late(attempt: Attempt, future: Future[Any]) -> None:
+    stragglers = attempt.call.run.host.stragglers
+
+    def report() -> None:
+        error = future.exception()
+        _report(attempt, None if error else future.result(), error)
+        stragglers.discard(future)
+
+    stragglers.add(future)
+    threading.Thread(target=report, daemon=True).start()
+
+
+def _report(attempt: Attempt, value: Any, error: BaseException | None) -> None:
+    assert attempt.stored is not None
+    run = attempt.call.run
+    late = Late(attempt.call.key, attempt.stored["number"], "ok", run.now())
+    if error is not None:
+        late.outcome = "not_applied" if isinstance(error, NotApplied) else "error"
+        late.error = failures.summary(error)
+    else:
+        try:
+            late.result = dumps(value, "result")
+        except Unstorable as problem:
+            late.error = str(problem)
+    try:
+        run.journal.report_late(run.claim, late)
+    except Exception:
+        log.exception("Could not record the late result of %s in session %s", late.key, run.claim.session)

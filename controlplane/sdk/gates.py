@@ -1,0 +1,120 @@
+"""What a new effect must pass before it is first sent: no drift, no repeat, an approval, fresh readings."""
+
+from typing import Any, NoReturn
+
+from controlplane.sdk import freshness
+from controlplane.sdk.annotations import Misfit, accept
+from controlplane.sdk.call import Call, shown
+from controlplane.sdk.definitions import Effect
+from controlplane.sdk.errors import Rejected
+from controlplane.sdk.invocation import Invocation
+from sessions.protocol import Decision
+from sessions.values import loads
+from sessions.words import COMMITTED, EXPIRED, UNDO, Kind, Reason, Status
+
+_EARLIER_SHOWN = 5
+
+
+def may_send(call: Invocation, effect: Effect) -> bool:
+    """False if the call has moved on in some other way."""
+    require_no_drift(call)
+    if effect.promise and call.checkpoint.promise is None:
+        call.checkpoint.promise = call.text(effect.promise)
+    decision = call.decision()
+    if decision and decision.reason == Reason.APPROVAL:
+        _decided(call, effect, decision)
+        return False
+    if is_reused(call, decision):
+        return False
+    if "approved_by" not in call.facts:
+        gated = effect.approval is True or "gated" in call.facts
+        if gated or (callable(effect.approval) and call.hook(effect.approval)):
+            _ask_approval(call, effect, f"{call.name} needs approval.")
+    freshness.require_fresh(call.branch)
+    return True
+
+
+def require_no_drift(call: Call) -> None:
+    """Nothing new may happen while the code has lost track of something that did."""
+    if not call.key.startswith(UNDO) and not call.run.all_matched():
+        call.run.blocked = True
+        call.branch.park()
+
+
+def is_reused(call: Call, decision: Decision | None) -> bool:
+    """In a fork, ask before doing again what the origin did behind the cut."""
+    namesakes = [e for e in call.run.snapshot.inherited if e.name == call.name and e.kind == call.kind]
+    if not namesakes or "again" in call.facts or call.key.startswith(UNDO):
+        return False
+    earlier = next((entry for entry in namesakes if entry.key == call.key), namesakes[-1])
+    unpack = call.run.store.unpack
+    if decision and decision.choice == "run_again":
+        call.facts["again"] = decision.by
+        return False
+    same_child = call.kind == Kind.SPAWN and (earlier.key, earlier.arguments) == (call.key, call.requested)
+    if not decision and not same_child:
+        details = {
+            "earlier": [
+                {"arguments": shown(unpack(earlier.arguments)), "result": shown(unpack(earlier.result))}
+            ]
+        }
+        call.ask(Reason.REPEAT, f"{call.name} has already happened, before this session was forked.", details)
+    call.checkpoint.result, call.facts["reused"] = earlier.result, earlier.key
+    if call.kind == Kind.SPAWN:
+        call.facts["child"] = unpack(earlier.result)
+    elif earlier.arguments != call.checkpoint.arguments:
+        call.checkpoint.approved = earlier.arguments  # what was really sent, and so what was promised
+        call.checkpoint.promise = call.text(call.definition.promise) if isinstance(call, Invocation) else None
+    call.write(Status.DONE)
+    return True
+
+
+def _decided(call: Invocation, effect: Effect, decision: Decision) -> None:
+    if decision.choice == EXPIRED:
+        return call.fail(Rejected(f"Nobody approved {call.name} in time."))
+    if decision.choice != "approve":
+        call.facts["by"] = decision.by
+        return call.fail(
+            Rejected(f"{decision.by} rejected {call.name}{': ' if decision.note else '.'}{decision.note}")
+        )
+    if edits := loads(decision.value):
+        store = call.run.store
+        try:
+            edited = {
+                name: accept(effect.signature.annotation(name), new, name) for name, new in edits.items()
+            }
+        except Misfit as error:
+            _ask_approval(
+                call, effect, f"The edit by {decision.by} does not fit ({error}). {call.name} needs approval."
+            )
+        call.checkpoint.approved = store.pack(store.unpack(call.checkpoint.arguments) | edited, "arguments")
+        call.checkpoint.promise = call.text(effect.promise)
+    call.facts["approved_by"] = decision.by
+    return call.write(Status.PENDING)
+
+
+def _ask_approval(call: Invocation, effect: Effect, message: str) -> NoReturn:
+    call.facts["gated"] = True
+    expires = None if effect.approval_expires is None else call.run.now() + effect.approval_expires
+    details = {"earlier": _earlier(call) or None}
+    call.ask(
+        Reason.APPROVAL,
+        message,
+        details,
+        schema=effect.signature.schema,
+        approvers=effect.approvers,
+        expires=expires,
+    )
+
+
+def _earlier(call: Call) -> list[dict[str, Any]]:
+    unpack = call.run.store.unpack
+    done = [c for c in list(call.run.checkpoints.values()) if c.name == call.name and c.status in COMMITTED]
+    return [
+        {
+            "step": c.position,
+            "arguments": shown(unpack(c.approved or c.arguments)),
+            "result": shown(unpack(c.result)),
+        }
+        for c in done[-_EARLIER_SHOWN:]
+    ]

@@ -1,0 +1,48 @@
+"""What the engine asks of the process that it runs in."""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from controlplane.sdk.definitions import Workflow
+from controlplane.sdk.errors import UsageError
+
+if TYPE_CHECKING:
+    from controlplane.sdk.attempt import Attempt
+    from controlplane.sdk.call import Call
+    from controlplane.sdk.invocation import Invocation
+    from controlplane.sdk.run import Run
+
+# Tracing and logging add context managers here, to be entered around each turn of a session and each attempt.
+AROUND_RUNS: list[Callable[["Run"], AbstractContextManager[Any]]] = []
+AROUND_ATTEMPTS: list[Callable[["Attempt"], AbstractContextManager[Any]]] = []
+
+
+class Host:
+    linger = 1.0  # a wait this short keeps its thread, since handing the session back would cost more
+
+    def __init__(self, workflows: Iterable[Workflow]) -> None:
+        self.workflows: dict[str, Workflow] = {}
+        for workflow in workflows:
+            if (other := self.workflows.setdefault(workflow.name, workflow)) is not workflow:
+                places = " and ".join(w.function.__module__ for w in (other, workflow))
+                raise UsageError(
+                    f"Two workflows are named {workflow.name!r}, in {places}. Give one a `name=`."
+                )
+        self.drain = threading.Event()
+        self.stragglers: set[object] = set()  # effects still running after their timeout
+
+    def draining(self, wait: float = 0.0) -> bool:
+        """Whether sessions should be handed back; waits this long for that to become so."""
+        return self.drain.wait(wait) if wait > 0 else self.drain.is_set()
+
+    def reached(self, call: "Call") -> None:
+        """The workflow makes this call, which may be on record already."""
+
+    def invoke(self, call: "Invocation", arguments: dict[str, Any]) -> Any:
+        """Run a step's or effect's own function."""
+        return call.definition.signature.call(call.definition.function, arguments)
+
+    def look_up(self, call: "Invocation", function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+        return call.definition.signature.call_hook(function, arguments)

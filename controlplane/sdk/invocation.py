@@ -1,0 +1,133 @@
+"""A call of a user's step or effect: its arguments, its attempts and the pauses between them."""
+
+import random
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from controlplane.sdk import failures
+from controlplane.sdk.annotations import accept
+from controlplane.sdk.attempt import Attempt
+from controlplane.sdk.branch import Branch
+from controlplane.sdk.call import Call
+from controlplane.sdk.definitions import Step, Text
+from controlplane.sdk.errors import Fail
+from sessions import protocol
+from sessions.protocol import Interrupted
+from sessions.values import clean, same
+from sessions.words import Cause, Kind, Reason, Status
+
+LONGEST_BACKOFF = 60.0
+LONG_RETRY = 60.0
+KEPT_ATTEMPTS = 50
+
+
+class Invocation(Call):
+    traceback: str | None = None  # of the latest attempt, for a pause that may follow
+
+    def __init__(self, branch: Branch, key: str, definition: Step, named: dict[str, Any]) -> None:
+        self.definition, self.named = definition, named
+        signature = definition.signature
+        self.returns, self.raises = signature.returns, definition.raises
+        if definition.kind == Kind.EFFECT and signature.defaults:  # an approval shows all that will be sent
+            self.optional = frozenset(signature.defaults.keys() - named.keys())
+            self.named = named = named | {name: signature.defaults[name] for name in sorted(self.optional)}
+        if signature.ignored:
+            named = {name: value for name, value in named.items() if name not in signature.ignored}
+        super().__init__(branch, key, definition.name, definition.kind, named)
+
+    def arguments(self) -> dict[str, Any]:
+        """As the checkpoint has them, which a person may have edited or an older version asked for."""
+        stored, store = self.checkpoint.approved or self.checkpoint.arguments, self.run.store
+        if stored == self.requested:
+            return self.named
+        signature, asked = self.definition.signature, store.unpack(self.requested)
+        named = {name: value for name, value in self.named.items() if name in signature.ignored}
+        for name, value in store.unpack(stored).items():
+            unchanged = name in asked and same(asked[name], value)
+            named[name] = self.named[name] if unchanged else accept(signature.annotation(name), value, name)
+        return named
+
+    def hook(self, function: Callable[..., Any]) -> Any:
+        """Call an option's function with the call's arguments. Steps are plain calls inside it."""
+        arguments = self.arguments()
+        return Attempt(self).execute(lambda: self.definition.signature.call_hook(function, arguments))
+
+    def look_up(self, function: Callable[..., Any]) -> Any:
+        arguments = self.arguments()
+        return Attempt(self).execute(lambda: self.run.host.look_up(self, function, arguments))
+
+    def text(self, template: Text) -> str | None:
+        if template is None:
+            return None
+        if isinstance(template, str):
+            return clean(template.format_map(self.definition.signature.defaults | self.arguments()))
+        return clean(str(self.hook(template)))
+
+    def begin(self) -> Attempt:
+        checkpoint, definition = self.checkpoint, self.definition
+        arguments, attempts = self.arguments(), checkpoint.attempts
+        if definition.promise and checkpoint.promise is None:
+            checkpoint.promise = self.text(definition.promise)
+        if len(attempts) >= KEPT_ATTEMPTS and self.kind == Kind.STEP:
+            del attempts[KEPT_ATTEMPTS // 2]
+        record: protocol.Attempt = {
+            "number": attempts[-1]["number"] + 1 if attempts else 1,
+            "started": self.run.now(),
+            "worker": self.run.snapshot.worker,
+            "code": definition.version,
+        }
+        attempts.append(record)
+        checkpoint.facts.pop("until", None)
+        self.write(Status.RUNNING, begin=True)
+        return Attempt(self, record, lambda: self.run.host.invoke(self, arguments))
+
+    def note_lost_attempts(self) -> None:
+        deaths = self.run.snapshot.deaths
+        for attempt in self.checkpoint.attempts:
+            attempt.setdefault("outcome", "lost")
+            if "ended" not in attempt and attempt.get("worker") in deaths:
+                attempt["ended"] = deaths[attempt["worker"]]
+
+    def is_for_workflow(self, error: BaseException) -> bool:
+        return isinstance(error, (Fail, *self.raises))
+
+    def objection(self, value: Any) -> str:
+        """Why `verify` refuses a result; empty if it does not."""
+        if (verify := self.definition.verify) is None:
+            return ""
+        try:
+            if not Attempt(self).execute(lambda: verify(value)):
+                return "it did not pass its check"
+        except Exception as error:
+            return f"its check raised {failures.summary(error)}"
+        self.facts["verified"] = True
+        return ""
+
+    def spend_retry(self) -> bool:
+        """Count a failure, and say whether a retry is left."""
+        self.facts["failures"] = spent = self.facts.get("failures", 0) + 1
+        return bool(spent <= self.definition.retries)
+
+    def retry_later(self, status: Status, error: str, delay: float | None = None) -> None:
+        facts, now = self.facts, self.run.now()
+        if delay is None:
+            doubled = self.definition.backoff * 2 ** min(facts.get("failures", 1) - 1, 30)
+            delay = min(doubled, max(LONGEST_BACKOFF, self.definition.backoff)) * random.uniform(0.8, 1)
+        cause = error.partition(":")[0]
+        fingerprint, summary = f"error:{self.name}:{cause}", f"{self.name} fails with {cause}"
+        if "failing_since" not in facts:
+            facts["failing_since"] = now
+            self.interruptions.append(Interrupted(Cause.SHORT_RETRY, now, fingerprint, summary))
+        onset = facts["failing_since"]
+        if now + delay - onset > LONG_RETRY and "retrying_long" not in facts:
+            facts["retrying_long"] = True
+            self.interruptions.append(Interrupted(Cause.RETRYING, onset, fingerprint, summary))
+        facts["until"] = now + delay
+        self.write(status)
+
+    def give_up(self, status: Status, error: str, traceback: str | None = None) -> NoReturn:
+        self.checkpoint.status = status
+        count = self.checkpoint.attempts[-1]["number"]
+        message = f"{self.name} failed{f' after {count} attempts' if count > 1 else ''}: {error}"
+        fingerprint = f"error:{self.name}:{error.partition(':')[0]}"
+        self.ask(Reason.ERROR, message, {"traceback": traceback}, fingerprint=fingerprint)

@@ -1,0 +1,41 @@
+"""A workflow's recovery sheet: what an installation is told of it."""
+
+import inspect
+from typing import Any
+
+from controlplane.sdk.definitions import Effect, Workflow
+
+
+def describe(workflow: Workflow) -> dict[str, Any]:
+    return {
+        "name": workflow.name,
+        "description": inspect.getdoc(workflow.function) or "",
+        "version": workflow.version,
+        "owner": workflow.owner,
+        "escalate_to": list(workflow.escalate_to),
+        "sla": workflow.sla,
+        "runbook": inspect.cleandoc(workflow.runbook),
+        "done": inspect.cleandoc(workflow.done),
+        "labels": list(workflow.labels),
+        "sensitive": list(workflow.sensitive),
+        "concurrency": workflow.concurrency,
+        "input_schema": workflow.signature.schema,
+        "effects": [_describe_effect(effect) for effect in workflow.effects()],
+    }
+
+
+def _describe_effect(effect: Effect) -> dict[str, Any]:
+    return {
+        "name": effect.name,
+        "idempotent": effect.idempotent,
+        "reconcile": _name(effect.reconcile),
+        "approval": "sometimes" if callable(effect.approval) else "always" if effect.approval else None,
+        "undo": _name(effect.undo),
+        "promise": _name(effect.promise),
+        "timeout": effect.timeout,
+        "link": _name(effect.link),
+    }
+
+
+def _name(option: Any) -> str | None:
+    return option if option is None or isinstance(option, str) else getattr(option, "__name__", "a function")

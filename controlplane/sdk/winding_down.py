@@ -1,0 +1,110 @@
+"""Ending a session without running its workflow: settling its doubts, and undoing its effects."""
+
+from contextlib import suppress
+from typing import Any
+
+from controlplane.sdk import doubt, effects
+from controlplane.sdk.annotations import Misfit, rebuild
+from controlplane.sdk.branch import Branch
+from controlplane.sdk.call import Call
+from controlplane.sdk.children import await_end
+from controlplane.sdk.definitions import Effect, definition_of
+from controlplane.sdk.errors import Parked
+from controlplane.sdk.invocation import Invocation
+from controlplane.sdk.run import Run
+from controlplane.sdk.waits import asking
+from sessions.protocol import Checkpoint
+from sessions.words import COMMITTED, UNDO, Kind, Reason, Status
+
+
+def settle_doubts(run: Run, *, undos_too: bool = True) -> None:
+    """Learn the outcome of every unresolved effect, sending none again. Parks until all are known."""
+    waiting = False
+    for checkpoint in list(run.checkpoints.values()):
+        if checkpoint.unresolved and (undos_too or not checkpoint.key.startswith(UNDO)):
+            try:
+                _settle(run, checkpoint)
+            except Parked:
+                waiting |= checkpoint.unresolved or run.broken is not None
+    if waiting:
+        raise Parked
+
+
+def _settle(run: Run, checkpoint: Checkpoint) -> None:
+    effect = _definition(run, checkpoint) or Effect(function=lambda **arguments: None, name="unknown")
+    call = Invocation(Branch(run), checkpoint.key, effect, {})
+    call.name, call.requested = checkpoint.name, "{}"
+    while checkpoint.unresolved:
+        doubt.settle(call, effect, may_resend=False)
+
+
+def _definition(run: Run, checkpoint: Checkpoint) -> Effect | None:
+    if checkpoint.key.startswith(UNDO):
+        undone = _definition(run, run.checkpoints[checkpoint.key.removeprefix(UNDO)])
+        return undone and _undo_of(undone)
+    workflow = run.host.workflows.get(run.snapshot.workflow)
+    return workflow.find_effect(checkpoint.name) if workflow else None
+
+
+def _undo_of(effect: Effect) -> Effect | None:
+    if effect.undo is None:
+        return None
+    declared = definition_of(effect.undo)
+    if isinstance(declared, Effect):
+        return declared
+    name = getattr(effect.undo, "__name__", "")
+    return Effect(function=effect.undo, name=name if name.isidentifier() else f"undo_{effect.name}"[:200])
+
+
+def roll_back(run: Run) -> None:
+    """Undo each committed effect, newest first, and hand the owner a list of those that remain."""
+    settle_doubts(run, undos_too=False)
+    branch = Branch(run, UNDO)
+    done = [c for c in run.checkpoints.values() if c.status in COMMITTED and not c.key.startswith(UNDO)]
+    remaining = []
+    for checkpoint in sorted(done, key=lambda c: (c.ended or c.started, c.position), reverse=True):
+        if checkpoint.kind == Kind.SPAWN:
+            _roll_back_child(branch, checkpoint)
+        elif checkpoint.kind == Kind.EFFECT and (why := _undo(branch, checkpoint)):
+            remaining.append(f"{checkpoint.name} (step {checkpoint.position}): {why}")
+    reused = {checkpoint.facts.get("reused") for checkpoint in done}
+    remaining += [f"{e.name}: done before the fork" for e in run.snapshot.inherited if e.key not in reused]
+    if remaining:
+        listed = "".join(f"\n- {line}" for line in remaining)
+        message = f"These were not undone. Put them right by hand, then say what you did:{listed}"
+        call = Call(branch, f"{UNDO}rest", "by_hand", Kind.QUESTION, {})
+        call.perform(asking(Reason.QUESTION, message, {"remaining": remaining}))
+
+
+def _roll_back_child(branch: Branch, spawn: Checkpoint) -> None:
+    def advance(call: Call) -> None:
+        call.complete(await_end(call, spawn.facts["child"], rolled_back=True).state.value)
+
+    Call(branch, UNDO + spawn.key, spawn.name, Kind.CHILD, {}).perform(advance)
+
+
+def _undo(branch: Branch, checkpoint: Checkpoint) -> str:
+    """Returns why the effect was not undone, if it was not."""
+    run, key = branch.run, UNDO + checkpoint.key
+    earlier, effect = run.checkpoints.get(key), _definition(run, checkpoint)
+    if earlier and earlier.status == Status.DONE:
+        return ""
+    undo = effect and _undo_of(effect)
+    given_up = any(d.key == key and d.choice == "fail" for d in run.snapshot.decisions)
+    if earlier and earlier.unresolved and (given_up or not undo):
+        _settle(run, earlier)
+    if earlier and (given_up or not undo):
+        return "" if earlier.status in COMMITTED else "its undo failed"
+    if not effect or not undo:
+        return "it has no undo" if effect else "this worker's code does not define it"
+    if checkpoint.result is None:
+        return "its result, which the undo needs, could not be stored"
+    result: Any = run.store.unpack(checkpoint.result)
+    with suppress(Misfit):
+        result = rebuild(effect.signature.returns, result, "result")
+    call = Invocation(branch, key, undo, undo.signature.name((result,), {}))
+    try:
+        call.perform(effects.advance)
+    except Exception as error:  # one that it lists, or a rejection
+        return f"its undo failed: {error}"
+    return ""

@@ -1,0 +1,257 @@
+"""A session under test. Each thing done to it runs it as far as it can go."""
+
+import itertools
+import uuid
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from controlplane.sdk.annotations import Misfit, rebuild
+from controlplane.sdk.definitions import Workflow, definition_of
+from controlplane.sdk.engine import drive
+from controlplane.sdk.errors import UsageError, seconds
+from controlplane.testing.memory import MemoryJournal, Stored
+from controlplane.testing.stubs import StubbingHost, Stubs, name_of
+from sessions.protocol import Claim, Fenced, Signal
+from sessions.validation import check_schema
+from sessions.values import Store, dumps, loads
+from sessions.words import ENDED, FINISHED, Kind, State
+
+_MOST_TURNS = 2000
+_signal_ids = itertools.count(1)
+
+
+class Crash(BaseException):
+    """The worker dies here."""
+
+
+@dataclass(frozen=True)
+class Pause:
+    id: str
+    reason: str
+    step: str
+    message: str
+    choices: list[str]
+    arguments: dict[str, Any] | None
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    kind: str
+    status: str
+    arguments: dict[str, Any]
+    result: Any
+    promise: str | None
+    attempts: int
+
+
+class Session:
+    def __init__(self, journal: MemoryJournal, host: StubbingHost, stored: Stored) -> None:
+        self._journal, self._host, self._stored = journal, host, stored
+        self.id = stored.id
+
+    def __repr__(self) -> str:
+        notes = [f"{p.reason}: {p.message}\n{p.details.get('traceback', '')}".strip() for p in self.pauses]
+        waits = f" for {self._stored.waiting_for}" if self.state == State.WAITING else ""
+        return (
+            "; ".join(
+                [f"<{self._stored.workflow} is {self.state}{waits}", *notes, *filter(None, [self.error])]
+            )
+            + ">"
+        )
+
+    @property
+    def state(self) -> str:
+        return self._stored.state.value
+
+    @property
+    def error(self) -> str:
+        return self._stored.error
+
+    @property
+    def result(self) -> Any:
+        """What the workflow returned. Raises AssertionError, with the reason, if it has not completed."""
+        if self.state != State.COMPLETED:
+            raise AssertionError(f"There is no result: {self!r}")
+        value = loads(self._stored.result)
+        with suppress(Misfit):
+            return rebuild(self._host.workflows[self._stored.workflow].signature.returns, value, "result")
+        return value
+
+    @property
+    def children(self) -> list["Session"]:
+        own = [stored for stored in self._journal.sessions.values() if stored.parent is self._stored]
+        return [Session(self._journal, self._host, stored) for stored in own]
+
+    @property
+    def pauses(self) -> list[Pause]:
+        """Its open pauses, and its children's."""
+        return [
+            Pause(
+                q.id, q.reason.value, q.step, q.message, q.choices, loads(q.arguments), loads(q.details) or {}
+            )
+            for stored in self._family()
+            for q, _ in stored.open
+        ]
+
+    @property
+    def pause(self) -> Pause:
+        """Its one open pause."""
+        if len(pauses := self.pauses) != 1:
+            raise AssertionError(f"Expected one open pause, not {len(pauses)}: {self!r}")
+        return pauses[0]
+
+    @property
+    def steps(self) -> list[Step]:
+        unpack = Store(self._stored.blobs.values()).unpack
+        return [
+            Step(
+                c.name,
+                c.kind,
+                c.status,
+                unpack(c.approved or c.arguments),
+                unpack(c.result),
+                c.promise,
+                len(c.attempts),
+            )
+            for _, c in sorted(self._stored.checkpoints.items())
+        ]
+
+    def calls(self, step: Callable[..., Any] | str) -> list[dict[str, Any]]:
+        """The arguments of every run of a step or its stub, retries and children included."""
+        family = {stored.id for stored in self._family()}
+        return [
+            ran.arguments for ran in self._host.ran if ran.name == name_of(step) and ran.session in family
+        ]
+
+    def stub(self, step: Callable[..., Any] | str, stub: Any) -> None:
+        """From now on the step gives this value, raises this error or calls this function."""
+        self._host.stubs[name_of(step)] = stub
+
+    def decide(self, choice: str, value: Any = None, *, note: str = "", pause: Pause | None = None) -> None:
+        chosen = pause or self.pause
+        if choice not in chosen.choices:
+            raise AssertionError(f"{choice!r} is none of {chosen.choices}: {self!r}")
+        for stored in self._family():
+            for asked, decision in stored.open:
+                if asked.id == chosen.id:
+                    if value is not None:
+                        check_schema(
+                            value,
+                            (asked.schema or {}) | ({"required": []} if choice == "approve" else {}),
+                            "value",
+                        )
+                    decision.choice, decision.note, decision.by = choice, note, "tester"
+                    decision.value = None if value is None else dumps(value, "value")
+                    stored.wake()
+                    return self._run()
+        raise AssertionError(f"That pause is not open: {self!r}")
+
+    def approve(self, **edits: Any) -> None:
+        self.decide("approve", edits or None)
+
+    def reject(self, note: str = "") -> None:
+        self.decide("reject", note=note)
+
+    def answer(self, value: Any) -> None:
+        self.decide("answer", value)
+
+    def signal(self, name: str, value: Any = None) -> None:
+        self._stored.signals.append(Signal(next(_signal_ids), name, dumps(value, "value")))
+        self._stored.wake()
+        self._run()
+
+    def skip(self, duration: float | timedelta | None = None) -> None:
+        """Let this much time pass; with no duration, up to the next timer."""
+        journal = self._journal
+        if duration is None and not self._due():
+            raise AssertionError(f"No timer is set: {self!r}")
+        target = min(self._due()) if duration is None else journal.now() + seconds(duration, "The duration")
+        while (due := [moment for moment in self._due() if moment < target]) or journal.now() < target:
+            journal.skipped += max(min([*due, target]) - journal.now(), 0) + 1e-6
+            self._run()
+        self._run()
+
+    def cancel(self) -> None:
+        for stored in self._family():
+            if stored.state not in ENDED:
+                stored.stop(rollback=False)
+        self._run()
+
+    def rollback(self) -> None:
+        self._stored.stop(rollback=True)
+        self._run()
+
+    def deploy(self, workflow: Callable[..., Any]) -> None:
+        """Go on under other code, from the next time that the session wakes."""
+        self._host.workflows[self._stored.workflow] = _workflow(workflow)
+
+    def _family(self) -> list[Stored]:
+        return [self._stored, *(stored for child in self.children for stored in child._family())]
+
+    def _due(self) -> list[float]:
+        sessions = self._journal.sessions.values()
+        moments = [s.wake_at for s in sessions] + [asked.expires for s in sessions for asked, _ in s.open]
+        return [moment for moment in moments if moment is not None]
+
+    def _run(self) -> None:
+        with ThreadPoolExecutor(1) as apart:  # the test itself may be running in an event loop
+            apart.submit(copy_context().run, self._drive_all).result()
+
+    def _drive_all(self) -> None:
+        journal = self._journal
+        for _ in range(_MOST_TURNS):
+            journal.sweep()
+            if queued := next((s for s in journal.sessions.values() if s.state == State.QUEUED), None):
+                try:
+                    drive(journal, Claim(queued.id, str(uuid.uuid4())), self._host)
+                except (Crash, Fenced):
+                    journal.lose_worker()
+            elif (retry := self._next_retry()) is not None:
+                journal.skipped += max(retry - journal.now(), 0) + 1e-6
+            else:
+                return
+        raise AssertionError(f"It never comes to rest: {self!r}")
+
+    def _next_retry(self) -> float | None:
+        """The waits between attempts pass by themselves. Timers wait for `skip`."""
+        untils = [
+            c.facts["until"]
+            for stored in self._journal.sessions.values()
+            for c in stored.checkpoints.values()
+            if stored.wake_at is not None and c.kind in (Kind.STEP, Kind.EFFECT) and c.status not in FINISHED
+            if c.facts.get("until", 0) >= stored.wake_at
+        ]
+        return min(untils, default=None)
+
+
+def _workflow(function: Callable[..., Any]) -> Workflow:
+    if not isinstance(definition := definition_of(function), Workflow):
+        raise UsageError(f"{getattr(function, '__name__', function)} is not marked with @cp.workflow.")
+    return definition
+
+
+def start(
+    workflow: Callable[..., Any], input: Mapping[str, Any] | None = None, *, stubs: Stubs | None = None
+) -> Session:
+    """Run a workflow until it ends or must wait.
+
+    `stubs` maps a step, or its name, to a value to give, an error to raise or a function to call.
+    """
+    return start_on(MemoryJournal(), workflow, input, stubs)
+
+
+def start_on(
+    journal: MemoryJournal, workflow: Callable[..., Any], input: Mapping[str, Any] | None, stubs: Stubs | None
+) -> Session:
+    definition = _workflow(workflow)
+    stored = journal.create(definition.name, dumps(dict(input or {}), "input"))
+    session = Session(journal, StubbingHost(definition, stubs or {}), stored)
+    session._run()
+    return session

@@ -1,0 +1,122 @@
+"""A worker process: it takes wake-ups, drives sessions, renews their leases and drains on SIGTERM."""
+
+import atexit
+import gc
+import logging
+import os
+import resource
+import signal
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from django.conf import settings
+from django.db import connection
+
+from controlplane.sdk.engine import drive
+from controlplane.sdk.host import Host
+from controlplane.sdk.sheet import describe
+from controlplane.worker import broker
+from controlplane.worker.presence import Presence
+from sessions.actions.register import register
+from sessions.actors import SYSTEM
+from sessions.journal import SqlJournal
+from sessions.protocol import Claim, Fenced
+from sessions.sweeper import Sweeper
+
+log = logging.getLogger(__name__)
+
+
+class WorkerProcess:
+    def __init__(self, host: Host, concurrency: int) -> None:
+        self.host, self.concurrency = host, concurrency
+        self.journal = SqlJournal(0)
+        self.presence = Presence(sorted(host.workflows), concurrency, self._joined)
+        self._driving: set[Claim] = set()
+
+    def serve(self, on_ready: Callable[[], object]) -> NoReturn:
+        _allow_more_files()
+        for workflow in self.host.workflows.values():
+            register(SYSTEM, describe(workflow))
+        connection.close()
+        broker.app.task(name=broker.DRIVE)(lambda session: self._drive(session))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._signalled)
+
+        def ready() -> None:
+            if not self.journal.worker:
+                self.presence.join()
+                threading.Thread(target=self._renew_leases, name="leases", daemon=True).start()
+                Sweeper().start()
+                gc.freeze()  # what is loaded by now stays, and need not be searched for garbage again
+                on_ready()
+
+        broker.consume(self.host.workflows, self.concurrency, ready)
+        if not self.host.draining():
+            sys.exit("The worker stopped taking work for no known reason.")
+        threading.Event().wait()  # `_drain` ends the process
+        raise AssertionError
+
+    def _joined(self, worker: int) -> None:
+        self.journal.worker = worker
+
+    def _drive(self, session: str) -> None:
+        claim = Claim(session, str(uuid.uuid4()))
+        self._driving.add(claim)
+        try:
+            if not self.host.draining():
+                drive(self.journal, claim, self.host)
+        except Fenced:
+            log.warning("Session %s has passed to another worker.", session)
+        except Exception:
+            log.exception("Could not drive session %s; it goes on once its lease has run out.", session)
+        finally:
+            self._driving.discard(claim)
+
+    def _renew_leases(self) -> None:
+        while True:
+            time.sleep(settings.LEASE_SECONDS / 5)
+            try:
+                if claims := list(self._driving):
+                    self.journal.heartbeat(claims)
+            except Exception:
+                log.exception("Could not renew leases.")
+
+    def _signalled(self, number: int, frame: object) -> None:
+        if not self.host.draining():
+            self.host.drain.set()
+            self.presence.draining = True
+            broker.stop_consuming()
+            threading.Thread(target=self._drain, name="drain", daemon=True).start()
+        elif number == signal.SIGINT:  # a second Ctrl-C
+            os._exit(130)
+
+    def _drain(self) -> None:
+        deadline = time.monotonic() + settings.DRAIN_SECONDS
+        log.info("Draining: %d sessions finish their steps and go back.", len(self._driving))
+        while (self._driving or self.host.stragglers) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if self._driving or self.host.stragglers:
+            log.warning("Some steps outlasted the grace period; they are recovered as after a crash.")
+        else:
+            leaving = threading.Thread(target=self.presence.leave, daemon=True)
+            leaving.start()
+            leaving.join(3)
+        # Steps that timed out may hold threads that would never let Python exit.
+        threading.Timer(5, os._exit, [0]).start()
+        atexit._run_exitfuncs()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(0)
+
+
+def _allow_more_files() -> None:
+    """Each session in a model call holds a socket."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
