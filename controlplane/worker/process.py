@@ -43,7 +43,7 @@ class WorkerProcess:
         for workflow in self.host.workflows.values():
             register(SYSTEM, describe(workflow))
         connection.close()
-        broker.app.task(name=broker.DRIVE)(lambda session: self._drive(session))
+        broker.app.task(name=broker.DRIVE)(self._drive)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._signalled)
 

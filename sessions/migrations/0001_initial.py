@@ -1155,5 +1155,5 @@ class Migration(migrations.Migration):
                 name="session_is_dated_once_ended",
             ),
         ),
-        migrations.RunSQL([(SQL / "journal.sql").read_text()], migrations.RunSQL.noop),
+        migrations.RunSQL([path.read_text() for path in sorted(SQL.glob("*.sql"))], migrations.RunSQL.noop),
     ]
