@@ -20,6 +20,9 @@ PRUNE_AFTER_DAYS = config.days("PRUNE_AFTER_DAYS")
 PUBLIC_URL = config.public_url()
 LEASE_SECONDS = config.seconds("LEASE_SECONDS", 15)
 DRAIN_SECONDS = config.seconds("DRAIN_SECONDS", 25)
+STALL_SECONDS = config.seconds("STALL_SECONDS", 900)
+SMTP_URL = config.text("SMTP_URL")
+EMAIL_FROM = config.text("EMAIL_FROM")
 BROKER_URL = config.broker_url()
 WAKE = "controlplane.worker.broker.wake"
 

@@ -1,6 +1,10 @@
 """Checks on what people and programs send, each refusing with a sentence that names the cause."""
 
+import re
 from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 
 from sessions.errors import Invalid, suggest
 from sessions.values import Unstorable, clean, dumps, jsonable
@@ -27,6 +31,20 @@ def note_text(text: str | None) -> str:
     if text and len(text) > MAX_NOTE:
         raise Invalid(f"A note can have {MAX_NOTE:,} characters at most; this one has {len(text):,}.")
     return clean(text or "").strip()
+
+
+def email_address(text: str) -> str:
+    """One address, also from "Name <address>" or a mailto: link; empty if none was given."""
+    if not (address := text.strip()):
+        return ""
+    if named := re.fullmatch(r"[^<>@\r\n]*<([^<>]+)>", address):
+        address = named[1].strip()
+    address = re.sub(r"(?i)^mailto:", "", address)
+    try:
+        validate_email(address)
+    except ValidationError:
+        raise Invalid(f"{text!r:.100} is not an email address, such as oncall@example.com.") from None
+    return address
 
 
 def check_schema(value: Any, schema: dict[str, Any], name: str) -> None:

@@ -120,6 +120,7 @@ class Stalled(StrEnum):
     NO_WORKER = "no_worker"
     NOT_TAKEN = "not_taken"
     NO_PROGRESS = "no_progress"
+    RETRYING = "retrying"
 
 
 class Channel(StrEnum):

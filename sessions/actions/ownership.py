@@ -18,8 +18,13 @@ from sessions.words import UNFINISHED, Role
 
 
 @transaction.atomic
-def reassign(actor: Actor, session_id: UUID | str, owner: str, *, note: str = "") -> Session:
-    """Give a session a new owner, who is told. Its unfinished children under the same owner go with it."""
+def reassign(
+    actor: Actor, session_id: UUID | str, owner: str, *, note: str = "", quietly: bool = False
+) -> Session:
+    """Give a session a new owner, who is told. Its unfinished children under the same owner go with it.
+
+    A caller that reassigns many does so `quietly`, and sends one alert for them all.
+    """
     actor.require(Role.OPERATOR)
     successor, note = find_owner(owner), note_text(note)
     session = transitions.lock(session_id)
@@ -32,7 +37,7 @@ def reassign(actor: Actor, session_id: UUID | str, owner: str, *, note: str = ""
         _give(actor, member, previous, successor, note)
         children = member.children.filter(owner=previous, state__in=UNFINISHED).order_by("id")
         family += children.select_for_update(no_key=True).only("id")
-    if actor.user != successor:
+    if actor.user != successor and not quietly:
         title = f"{actor.name} made you the owner of a {session.workflow_id} session"
         body = f"It was {previous.name}'s, and it is {session.state}.\n\n{note}".strip()
         tell(successor, "reassigned", title, body, links.session(session.id), session=session)

@@ -14,7 +14,7 @@ from sessions import changes
 from sessions.actors import ENGINE, SYSTEM, Actor
 from sessions.errors import Conflict, Forbidden, Invalid, NotFound, suggest
 from sessions.models import SignInCode, Token, User
-from sessions.validation import identifier, note_text
+from sessions.validation import email_address, identifier, note_text
 from sessions.values import clean, digest
 from sessions.words import Role
 
@@ -55,7 +55,7 @@ def add_user(actor: Actor, name: str, role: str, *, email: str = "") -> User:
             f"{name!r:.160} cannot be a user's name: use up to 150 letters, digits and . @ + - _, "
             "and neither 'engine' nor 'system'."
         )
-    user = User(name=name, role=parse_role(role), email=note_text(email))
+    user = User(name=name, role=parse_role(role), email=email_address(email))
     user.set_unusable_password()
     try:
         user.save()

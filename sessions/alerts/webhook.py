@@ -4,6 +4,7 @@ import base64
 import hmac
 import secrets
 import time
+from urllib.parse import urlsplit
 
 from sessions.errors import Invalid
 
@@ -25,8 +26,8 @@ def check_url(url: str) -> str:
     url = url.strip()
     try:
         parts = httpx.URL(url)
-        valid = parts.scheme in ("http", "https") and parts.host and 0 < (parts.port or 1) < 2**16
-    except (httpx.InvalidURL, UnicodeError):
+        valid = parts.scheme in ("http", "https") and urlsplit(url).hostname and 0 < (parts.port or 1) < 2**16
+    except (httpx.InvalidURL, ValueError):
         valid = False
     if not valid or len(url) > 2000 or len(url.split()) > 1:
         raise Invalid("A webhook's address must look like https://example.com/hooks/controlplane.")

@@ -164,6 +164,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("held", models.BooleanField(default=False)),
+                ("held_by", models.TextField(default="")),
+                ("held_note", models.TextField(default="")),
                 ("registered_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
             ],
         ),
@@ -319,6 +321,24 @@ class Migration(migrations.Migration):
                 ("summary", models.TextField()),
                 ("opened_at", models.DateTimeField(db_index=True)),
                 ("closed_at", models.DateTimeField(null=True)),
+                ("closed_by", models.TextField(default="")),
+                ("closing_note", models.TextField(default="")),
+                (
+                    "release_at",
+                    models.DateTimeField(
+                        help_text="When the next session is retried, in a release.", null=True
+                    ),
+                ),
+                (
+                    "release_began",
+                    models.DateTimeField(help_text="Pauses opened later are no part of it.", null=True),
+                ),
+                ("release_by", models.TextField(default="")),
+                ("release_rate", models.IntegerField(default=0, help_text="Sessions a minute.")),
+                (
+                    "release_halted",
+                    models.BooleanField(default=False, help_text="Stopped because too many failed again."),
+                ),
             ],
             options={
                 "constraints": [
@@ -588,6 +608,10 @@ class Migration(migrations.Migration):
                 (
                     "promise_position",
                     models.IntegerField(help_text="The last promise made before the onset.", null=True),
+                ),
+                (
+                    "promise_session",
+                    models.UUIDField(help_text="The ancestor that made it, if it made none.", null=True),
                 ),
                 ("promise_digest", models.TextField(default="")),
                 (
@@ -896,7 +920,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="stall",
             constraint=models.CheckConstraint(
-                condition=models.Q(("reason__in", ["no_worker", "not_taken", "no_progress"])),
+                condition=models.Q(("reason__in", ["no_worker", "not_taken", "no_progress", "retrying"])),
                 name="stall_reason_is_known",
             ),
         ),

@@ -17,6 +17,14 @@ class Incident(models.Model):
     summary = models.TextField()
     opened_at = models.DateTimeField(db_index=True)
     closed_at = models.DateTimeField(null=True)
+    closed_by = models.TextField(default="")
+    closing_note = models.TextField(default="")
+
+    release_at = models.DateTimeField(null=True, help_text="When the next session is retried, in a release.")
+    release_began = models.DateTimeField(null=True, help_text="Pauses opened later are no part of it.")
+    release_by = models.TextField(default="")
+    release_rate = models.IntegerField(default=0, help_text="Sessions a minute.")
+    release_halted = models.BooleanField(default=False, help_text="Stopped because too many failed again.")
 
     class Meta:
         constraints = [
@@ -41,6 +49,7 @@ class Interruption(models.Model):
     position = models.IntegerField(help_text="The step in question, or the last one begun.")
     owner = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
     promise_position = models.IntegerField(null=True, help_text="The last promise made before the onset.")
+    promise_session = models.UUIDField(null=True, help_text="The ancestor that made it, if it made none.")
     promise_digest = models.TextField(default="")
     resumed_at = models.DateTimeField(null=True, help_text="When it next finished a step, or completed.")
     resumed_owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)

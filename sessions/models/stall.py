@@ -23,4 +23,6 @@ class Stall(Escalating):
             return f"No worker is running {workflow}. Start one, and the session goes on by itself."
         if self.reason == Stalled.NOT_TAKEN:
             return f"It is queued, but the workers for {workflow} are not taking work. Add or restart one."
-        return "A worker holds it, but no step has begun or finished. Check the step, or restart the worker."
+        if self.reason == Stalled.RETRYING:
+            return "A step keeps being tried, and nothing gets through. Check the service that it calls."
+        return "No step has begun or finished for a long time. Check its last step, or restart its worker."

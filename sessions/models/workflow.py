@@ -24,6 +24,8 @@ class Workflow(models.Model):
     effects = models.JSONField(default=list, help_text="Each effect and how it recovers.")
     remote = models.BooleanField(default=False, help_text="Run by an agent elsewhere, not by our workers.")
     held = models.BooleanField(default=False)
+    held_by = models.TextField(default="")
+    held_note = models.TextField(default="")
     registered_at = models.DateTimeField(db_default=Now())
 
     @property

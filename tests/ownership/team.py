@@ -1,6 +1,9 @@
 """Users, a workflow and sessions in given states, made through the product's own actions."""
 
+from datetime import timedelta
+
 from django.db import transaction
+from django.db.models.functions import Now
 
 from audit.models import Event
 from sessions import transitions
@@ -8,7 +11,9 @@ from sessions.actions.people import add_user
 from sessions.actions.register import register
 from sessions.actions.start import start
 from sessions.actors import SYSTEM, Actor
+from sessions.models import Alert
 from sessions.pauses import open_pause, question
+from sessions.sweeper.duties import escalations
 from sessions.words import Reason, State
 
 
@@ -44,3 +49,13 @@ class Team:
 
 def events(session, action):
     return list(Event.objects.filter(chain=session.id, action=action).order_by("number"))
+
+
+def told():
+    """Run the escalations, and give everybody who has had an alert, in order."""
+    escalations.run()
+    return list(Alert.objects.order_by("id").values_list("user__name", flat=True))
+
+
+def backdate(rows, *columns, **length):
+    rows.update(**{column: Now() - timedelta(**length or {"seconds": 1}) for column in columns})

@@ -1,0 +1,66 @@
+"""Where alerts go. Only admins decide that, since an address receives sessions' text."""
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models.functions import Now
+
+from sessions.actions.people import find_user, record
+from sessions.actors import Actor
+from sessions.alerts import channels, outbox, sending, webhook
+from sessions.errors import Conflict, NotFound
+from sessions.models import Address, Alert, Delivery
+from sessions.words import Channel, Role
+
+
+@transaction.atomic
+def add_address(actor: Actor, target: str, *, user: str | None = None) -> Address:
+    """Send one user's alerts to `target` or, with no user, everybody's. Show its `secret` this once."""
+    actor.require(Role.ADMIN)
+    channel, target = channels.parse(target)
+    person = find_user(user) if user else None
+    if Address.objects.filter(user=person, target=target).exists():
+        raise Conflict("Those alerts already go to this address.")
+    secret = webhook.new_secret() if channel == Channel.WEBHOOK else ""
+    address = Address.objects.create(user=person, channel=channel, target=target, secret=secret)
+    record(actor, "address.added", address=address.id, channel=channel, user=person and person.name)
+    return address
+
+
+@transaction.atomic
+def remove_address(actor: Actor, address_id: int) -> None:
+    """What the outbox still holds for it goes too."""
+    actor.require(Role.ADMIN)
+    _find(address_id).delete()
+    record(actor, "address.removed", address=address_id)
+
+
+def send_test(actor: Actor, address_id: int) -> str:
+    """Send a test alert now, once. Returns why it failed; nothing if it arrived."""
+    actor.require(Role.ADMIN)
+    with transaction.atomic():
+        address = _find(address_id)
+        alert = Alert.objects.create(
+            user=address.user, topic="test", title="A test from controlplane", link=f"{settings.PUBLIC_URL}/"
+        )
+        deliveries = outbox.post(alert, f"{actor.name} is checking that alerts arrive here.", [address])
+        alert.deliveries.update(due_at=None)
+        record(actor, "address.tested", address=address.id)
+    sending.send(deliveries)
+    alert.deliveries.update(due_at=None)
+    return alert.deliveries.get().error
+
+
+@transaction.atomic
+def resend_failed(actor: Actor) -> int:
+    """Try every alert that has failed so far again, now. Returns how many."""
+    actor.require(Role.ADMIN)
+    failed = Delivery.objects.filter(sent_at=None, alert__isnull=False).exclude(error="")
+    if count := failed.exclude(alert__topic="test").update(due_at=Now(), attempts=0):
+        record(actor, "alerts.resent", deliveries=count)
+    return count
+
+
+def _find(address_id: int) -> Address:
+    if address := Address.objects.filter(id=address_id).first():
+        return address
+    raise NotFound(f"There is no address {address_id}.")

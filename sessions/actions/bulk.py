@@ -1,0 +1,75 @@
+"""One action on many sessions. Each is its own transaction, so a refusal holds up no other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from uuid import UUID
+
+from django.db import transaction
+
+from sessions import links, transitions
+from sessions.actions import control
+from sessions.actions.decide import decide
+from sessions.actions.ownership import reassign
+from sessions.actions.start import find_owner
+from sessions.actors import Actor
+from sessions.alerts.outbox import tell
+from sessions.errors import Conflict, Invalid, Refusal, suggest
+from sessions.incidents import RETRYABLE
+from sessions.validation import note_text
+from sessions.words import Role
+
+ACTIONS = ("pause", "resume", "cancel", "retry", "reassign")
+MOST = 1000
+
+
+@dataclass
+class Outcome:
+    done: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)  # why, by session
+
+
+def apply(
+    actor: Actor, action: str, session_ids: Sequence[UUID | str], *, owner: str = "", note: str = ""
+) -> Outcome:
+    actor.require(Role.OPERATOR)
+    if action not in ACTIONS:
+        raise Invalid(f"There is no bulk action {action!r:.60}.{suggest(action, ACTIONS)}")
+    if bool(owner) != (action == "reassign"):
+        raise Invalid("Only reassign takes an owner." if owner else "Name the new owner.")
+    ids, note = list(dict.fromkeys(map(str, session_ids))), note_text(note)
+    if not 1 <= len(ids) <= MOST:
+        raise Invalid(f"Choose 1 to {MOST:,} sessions.")
+    if action != "reassign":
+        return _each(ids, partial(retry if action == "retry" else getattr(control, action), actor, note=note))
+    successor = find_owner(owner)
+    outcome = _each(ids, partial(reassign, actor, owner=owner, note=note, quietly=True))
+    if outcome.done and actor.user != successor:
+        count = len(outcome.done)
+        title = f"{actor.name} made you the owner of {count:,} session{'s' * (count != 1)}"
+        with transaction.atomic():
+            tell(successor, "reassigned", title, note, links.sessions(owner=successor.name))
+    return outcome
+
+
+@transaction.atomic
+def retry(actor: Actor, session_id: UUID | str, *, note: str = "") -> None:
+    """Choose `retry` on the session's open pauses that are failures: never an approval or a doubt."""
+    actor.require(Role.OPERATOR)
+    session = transitions.lock(session_id)
+    pauses = list(session.pauses.filter(closed_at=None, reason__in=RETRYABLE, choices__contains=["retry"]))
+    if not pauses:
+        raise Conflict("It has no failure to retry. Approvals and doubts are decided one by one.")
+    for pause in pauses:
+        decide(actor, pause.id, "retry", note=note)
+
+
+def _each(ids: list[str], act: Callable[[str], object]) -> Outcome:
+    outcome = Outcome()
+    for session_id in ids:
+        try:
+            act(session_id)
+            outcome.done.append(session_id)
+        except Refusal as refusal:
+            outcome.refused[session_id] = str(refusal)
+    return outcome

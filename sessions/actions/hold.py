@@ -1,0 +1,34 @@
+"""The switch that holds all of a workflow's sessions at their next step."""
+
+from django.db import transaction
+
+from sessions.actions.people import record
+from sessions.actions.start import find_workflow
+from sessions.actors import Actor
+from sessions.models import Workflow
+from sessions.validation import note_text
+from sessions.words import Role
+
+
+@transaction.atomic
+def hold(actor: Actor, name: str, *, note: str = "") -> Workflow:
+    """Steps in progress finish, and no other begins. New sessions are accepted, and wait."""
+    actor.require(Role.OPERATOR)
+    workflow, note = find_workflow(name), note_text(note)
+    if Workflow.objects.filter(pk=workflow.pk, held=False).update(
+        held=True, held_by=actor.name, held_note=note
+    ):
+        record(actor, "workflow.held", workflow=workflow.name, note=note)
+    workflow.refresh_from_db()
+    return workflow
+
+
+@transaction.atomic
+def release(actor: Actor, name: str, *, note: str = "") -> Workflow:
+    """Lift the hold. The sweeper then wakes the held sessions, a batch at a time."""
+    actor.require(Role.OPERATOR)
+    workflow, note = find_workflow(name), note_text(note)
+    if Workflow.objects.filter(pk=workflow.pk, held=True).update(held=False, held_by="", held_note=""):
+        record(actor, "workflow.released", workflow=workflow.name, note=note)
+    workflow.refresh_from_db()
+    return workflow

@@ -1,0 +1,39 @@
+"""Links that show a customer one session's promises, without signing in."""
+
+import secrets
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models.functions import Now
+
+from sessions import links, transitions
+from sessions.actors import Actor
+from sessions.errors import Conflict
+from sessions.models import StatusLink
+from sessions.values import digest
+from sessions.words import Role
+
+
+@transaction.atomic
+def issue_status_link(actor: Actor, session_id: UUID | str) -> tuple[StatusLink, str]:
+    """The link and its URL, which is shown this once."""
+    session = transitions.lock(session_id)
+    actor.require(Role.OPERATOR, agent_of=session.workflow_id)
+    if session.erased_at:
+        raise Conflict("The session has been erased, so there is nothing to show.")
+    secret = secrets.token_urlsafe(24)
+    link = StatusLink.objects.create(session=session, digest=digest(secret), created_by=actor.name)
+    transitions.record(session, actor, "status_link.issued", link=link.id)
+    return link, settings.PUBLIC_URL + links.status(secret)
+
+
+@transaction.atomic
+def revoke_status_links(actor: Actor, session_id: UUID | str, link_id: int | None = None) -> int:
+    """Revoke one of a session's links, or all. Returns how many."""
+    actor.require(Role.OPERATOR)
+    session = transitions.lock(session_id)
+    good = session.status_links.filter(revoked_at=None)
+    if count := (good if link_id is None else good.filter(id=link_id)).update(revoked_at=Now()):
+        transitions.record(session, actor, "status_link.revoked", link=link_id, links=count)
+    return count

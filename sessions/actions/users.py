@@ -1,0 +1,94 @@
+"""Changing, disabling and enabling users, without leaving a session or the installation with nobody."""
+
+from django.db import transaction
+
+from sessions.actions.ownership import hand_over
+from sessions.actions.people import parse_role, record
+from sessions.actors import Actor
+from sessions.errors import Conflict, NotFound, suggest
+from sessions.models import Pause, SignInCode, User
+from sessions.validation import email_address
+from sessions.values import clean
+from sessions.words import UNFINISHED, Role
+
+
+def find_any_user(name: str) -> User:
+    """A user by name, disabled or not."""
+    if user := User.objects.filter(name__iexact=clean(name).strip()).first():
+        return user
+    known = User.objects.values_list("name", flat=True)
+    raise NotFound(f"There is no user {name!r:.160}.{suggest(name, known)}")
+
+
+@transaction.atomic
+def change_user(
+    actor: Actor,
+    name: str,
+    *,
+    role: str | None = None,
+    email: str | None = None,
+    successor: str | None = None,
+) -> User:
+    """What is None stays as it is. A viewer cannot own sessions, so becoming one may need a successor."""
+    actor.require(Role.ADMIN)
+    user = _lock(name)
+    address = user.email if email is None else email_address(email)
+    if role is not None and (new_role := parse_role(role)) != user.role:
+        _keep_an_admin(user)
+        if new_role == Role.VIEWER:
+            _step_down(actor, user, successor, f"{user.name} became a viewer.")
+        User.objects.filter(id=user.id).update(role=new_role)
+        record(actor, "user.role_changed", user=user.name, previous=user.role, role=new_role)
+    if address != user.email:
+        User.objects.filter(id=user.id).update(email=address)
+        record(actor, "user.email_changed", user=user.name)
+    user.refresh_from_db()
+    return user
+
+
+@transaction.atomic
+def disable_user(actor: Actor, name: str, *, successor: str | None = None) -> User:
+    """The user's sign-ins and tokens stop working, and their open sessions go to `successor`."""
+    actor.require(Role.ADMIN)
+    user = _lock(name)
+    if user.is_active:
+        _keep_an_admin(user)
+        _step_down(actor, user, successor, f"{user.name} was disabled.")
+        user.is_active = False
+        user.save(update_fields=["is_active"])
+        SignInCode.objects.filter(user=user).delete()
+        record(actor, "user.disabled", user=user.name)
+    return user
+
+
+@transaction.atomic
+def enable_user(actor: Actor, name: str) -> User:
+    actor.require(Role.ADMIN)
+    user = _lock(name)
+    if not user.is_active:
+        user.is_active = True
+        user.save(update_fields=["is_active"])
+        record(actor, "user.enabled", user=user.name)
+    return user
+
+
+def _lock(name: str) -> User:
+    # Every admin's row first, so that two admins cannot disable each other at the same instant.
+    rows = User.objects.select_for_update(no_key=True)
+    list(rows.filter(role=Role.ADMIN).order_by("id"))
+    return rows.get(id=find_any_user(name).id)
+
+
+def _keep_an_admin(user: User) -> None:
+    admins = User.objects.filter(role=Role.ADMIN, is_active=True)
+    if user.role == Role.ADMIN and not admins.exclude(id=user.id).exists():
+        raise Conflict(f"{user.name} is the last admin. Make someone else an admin first.")
+
+
+def _step_down(actor: Actor, user: User, successor: str | None, note: str) -> None:
+    if owned := user.sessions.filter(state__in=UNFINISHED).count():
+        if not successor:
+            sessions = f"{owned:,} open session{'s' * (owned != 1)}"
+            raise Conflict(f"{user.name} owns {sessions}. Name a successor to take over.")
+        hand_over(actor, user.name, successor, note=note)
+    Pause.objects.filter(closed_at=None, acknowledged_by=user).update(acknowledged_by=None)

@@ -1,0 +1,73 @@
+"""What an alert about a pause, an incident or a stall says. All of a session's text is masked here."""
+
+from dataclasses import dataclass
+
+from sessions import links
+from sessions.masking import Masker
+from sessions.models import Incident, Pause, Session, Stall
+from sessions.words import Reason, Stalled
+
+_NEEDS: dict[str, str] = {
+    Reason.APPROVAL: "needs an approval",
+    Reason.IN_DOUBT: "may or may not have happened",
+    Reason.ERROR: "stopped on an error",
+    Reason.BAD_OUTPUT: "gave a bad result",
+    Reason.CRASH_LOOP: "keeps killing its worker",
+    Reason.DRIFT: "no longer matches its record",
+    Reason.STALE: "found that its data has changed",
+    Reason.REPEAT: "would repeat an earlier effect",
+    Reason.QUESTION: "has a question",
+    Reason.BUDGET: "reached its budget",
+    Reason.OPERATOR: "is still paused by an operator",
+}
+_STALLED: dict[str, str] = {
+    Stalled.NO_WORKER: "has no worker",
+    Stalled.NOT_TAKEN: "is not being picked up",
+    Stalled.NO_PROGRESS: "is making no progress",
+    Stalled.RETRYING: "cannot get through",
+}
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+    path: str
+
+
+def of_pause(pause: Pause) -> Message:
+    session = pause.session
+    subject = f"{pause.step} in {session.workflow_id}" if pause.step else session.workflow_id
+    lines = [Masker.of(session).scrub(pause.message)[:1000], "", *_facts(session, pause)]
+    return Message(f"{subject} {_NEEDS[pause.reason]}", "\n".join(lines), links.pause(pause.id))
+
+
+def of_incident(incident: Incident, item: Pause | Stall) -> Message:
+    session, masker = item.session, Masker.of(item.session)
+    count = incident.interruptions.values("session").distinct().count()
+    lines = [
+        masker.scrub(item.message)[:1000],
+        "",
+        f"Sessions affected so far: {count:,}. Others with the same cause will send no further alert.",
+        *_facts(session, item if isinstance(item, Pause) else None),
+    ]
+    title = f"Incident {incident.id}: {masker.scrub(incident.summary)}"
+    return Message(title, "\n".join(lines), links.incident(incident.id))
+
+
+def of_stall(stall: Stall) -> Message:
+    session = stall.session
+    count = Stall.objects.filter(reason=stall.reason, session__workflow=session.workflow_id).count()
+    lines = [stall.message, "", f"Sessions affected so far: {count:,}.", *_facts(session, None)]
+    title = f"{session.workflow_id} {_STALLED[stall.reason]}"
+    return Message(title, "\n".join(lines), links.session(session.id))
+
+
+def _facts(session: Session, pause: Pause | None) -> list[str]:
+    facts = {
+        "Owner": session.owner.name,
+        "On it": pause and pause.acknowledged_by and pause.acknowledged_by.name,
+        "Deadline": pause and pause.due_at and f"{pause.due_at:%Y-%m-%d %H:%M} UTC",
+        "Runbook": session.workflow.runbook[:1000],
+    }
+    return [f"{name}: {value}" for name, value in facts.items() if value]

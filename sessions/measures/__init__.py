@@ -1,0 +1,1 @@
+"""The four measures of recovery, and how quickly people answer pauses. docs/measures.md defines them."""

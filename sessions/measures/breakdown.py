@@ -1,0 +1,38 @@
+"""One query's totals: overall, over time, and by workflow, owner and cause."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from sessions.measures.scope import Scope, fetch
+
+T = TypeVar("T")
+_GROUPS = ("bucket", "workflow", "owner", "cause")
+
+
+@dataclass(frozen=True)
+class Breakdown(Generic[T]):
+    total: T
+    over_time: dict[datetime, T]
+    by_workflow: dict[str, T]
+    by_owner: dict[str, T]
+    by_cause: dict[str, T]
+
+
+def break_down(scope: Scope, rows: str, time: str, totals: str, make: Callable[..., T]) -> Breakdown[T]:
+    """`rows` is SQL that defines `named`; `totals` are its aggregates, named as `make` takes them."""
+    sql = f"""{rows}
+        SELECT date_trunc(%(unit)s, {time}, 'UTC') AS bucket, workflow, owner, cause, {totals}
+        FROM named GROUP BY GROUPING SETS ((), 1, 2, 3, 4) ORDER BY 1, 2, 3, 4"""
+    groups: dict[str, dict[Any, T]] = {name: {} for name in ("total", *_GROUPS)}
+    for row in fetch(sql, scope):
+        keys = {name: key for name in _GROUPS if (key := row.pop(name)) is not None}
+        name, key = next(iter(keys.items()), ("total", None))
+        groups[name][key] = make(**row)
+    return Breakdown(groups["total"][None], *(groups[name] for name in _GROUPS))
+
+
+def share(count: int, of: int) -> float | None:
+    """An empty denominator is no data, never 100%."""
+    return count / of if of else None

@@ -1,0 +1,81 @@
+"""Mark the sessions that should be moving and are not, so that they reach their owners."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import connection, transaction
+
+from sessions import changes, transitions
+from sessions.actors import SYSTEM
+from sessions.models import Stall
+from sessions.sweeper import each
+
+EVERY = 5.0
+APART = True
+WITHOUT_WORKER = timedelta(minutes=1)  # long enough for a restart
+
+# A queued session is not stalled while sessions ahead of it are running: it waits its turn.
+_STALLED = """
+    WITH served AS (
+        SELECT DISTINCT unnest(workflows) AS name FROM agent_sessions_worker
+        WHERE stopped_at IS NULL AND NOT draining AND heartbeat_at > now() - %(without_worker)s
+    ), moving AS (
+        SELECT workflow_id, min(queued_at) AS queued_at FROM agent_sessions_session
+        WHERE state = 'running' GROUP BY 1
+    ), candidates AS (
+        SELECT id, 'no_worker' AS reason, queued_at AS since, 1 AS rank FROM agent_sessions_session
+        WHERE state = 'queued' AND queued_at < now() - least(%(without_worker)s, %(limit)s)
+          AND workflow_id NOT IN (SELECT name FROM served)
+        UNION ALL
+        SELECT s.id, 'not_taken', s.queued_at, 2
+        FROM agent_sessions_session s LEFT JOIN moving USING (workflow_id)
+        WHERE state = 'queued' AND s.queued_at < now() - %(limit)s
+          AND (moving.queued_at <= s.queued_at) IS NOT TRUE
+        UNION ALL
+        SELECT s.id, 'retrying', onset, 3
+        FROM agent_sessions_session s JOIN agent_sessions_interruption ON session_id = s.id
+        WHERE state IN ('queued', 'running', 'waiting') AND interrupted AND resumed_at IS NULL
+          AND cause IN ('retrying', 'failover') AND onset < now() - %(limit)s
+          AND NOT EXISTS (SELECT FROM agent_sessions_pause
+                          WHERE session_id = s.id AND closed_at > now() - %(limit)s)
+        UNION ALL
+        SELECT id, 'no_progress', greatest(progress_at, queued_at), 4 FROM agent_sessions_session s
+        WHERE state IN ('running', 'waiting', 'paused')
+          AND greatest(progress_at, queued_at) < now() - %(limit)s
+          AND CASE state
+              WHEN 'waiting' THEN wake_at IS NULL AND waiting_for = '' AND NOT held
+              WHEN 'paused' THEN NOT held AND NOT EXISTS (
+                  SELECT FROM agent_sessions_pause WHERE session_id = s.id AND closed_at IS NULL)
+              ELSE true END
+    ), stalled AS (
+        SELECT DISTINCT ON (id) id, reason, since FROM candidates JOIN agent_sessions_session s USING (id)
+        WHERE state = 'running' OR workflow_id NOT IN (SELECT name FROM agent_sessions_workflow WHERE held)
+        ORDER BY id, rank, since
+    ), moved AS (
+        DELETE FROM agent_sessions_stall t
+        WHERE NOT EXISTS (SELECT FROM stalled WHERE id = t.session_id AND reason = t.reason)
+        RETURNING session_id
+    )
+    SELECT session_id, NULL, NULL FROM moved
+    UNION ALL (
+        SELECT id, reason, since FROM stalled
+        WHERE NOT EXISTS (SELECT FROM agent_sessions_stall WHERE session_id = id AND reason = stalled.reason)
+        ORDER BY since LIMIT 300)
+"""
+
+
+def run() -> None:
+    terms = {"without_worker": WITHOUT_WORKER, "limit": timedelta(seconds=settings.STALL_SECONDS)}
+    with connection.cursor() as cursor:
+        cursor.execute(_STALLED, terms)
+        rows = cursor.fetchall()
+    each(rows, lambda row: _mark(*row) if row[1] else changes.announce(row[0]))
+
+
+@transaction.atomic
+def _mark(session_id: UUID, reason: str, since: datetime) -> None:
+    session = transitions.lock(session_id)
+    if not session.ended and not Stall.objects.filter(session=session).exists():
+        Stall.objects.create(session=session, reason=reason, since=since)
+        transitions.record(session, SYSTEM, "session.stalled", reason=reason)
