@@ -47,9 +47,9 @@ class Installation:
             )
             self.workers.append(part)
 
-    def await_ready(self) -> None:
+    def await_ready(self, also: Callable[[], bool] = lambda: True) -> None:
         """Return once the web process answers and every worker has joined. Until then a death is fatal."""
-        while not (self._web_answers() and self._workers_joined()):
+        while not (self._web_answers() and self.workers_joined() and also()):
             for part in self.supervisor.parts:
                 if not part.child.is_alive():
                     raise InstallationError(f"Could not start: {part.name} {fate(part.child)}.")
@@ -63,7 +63,7 @@ class Installation:
             return False
         return True
 
-    def _workers_joined(self) -> bool:
+    def workers_joined(self) -> bool:
         from django.db.models.functions import Now
 
         from sessions.models import Worker
@@ -74,11 +74,15 @@ class Installation:
         fresh = Worker.objects.filter(pid__in=pids, started_at__gte=Now() - age)
         return set(fresh.values_list("pid", flat=True)) == pids
 
-    def sign_in_link(self) -> str:
+    def welcome(self, **more: str) -> str:
+        """What to print once it is ready, with a new sign-in link for the first admin."""
         from sessions.actions.people import ensure_admin, issue_sign_in_code
         from sessions.actors import SYSTEM
 
-        return f"{config.public_url()}/sign-in/link/{issue_sign_in_code(SYSTEM, ensure_admin())}/"
+        link = f"{config.public_url()}/sign-in/link/{issue_sign_in_code(SYSTEM, ensure_admin())}/"
+        facts = {"Sign in": f"{link}  (works once)", "Home": config.home(), **more}
+        lines = "".join(f"  {name:<8} {fact}\n" for name, fact in facts.items())
+        return f"controlplane is ready at {self.url}\n{lines}Ctrl-C stops everything; the data stays."
 
     def supervise(self, each_turn: Callable[[], None] = lambda: None) -> None:
         while True:

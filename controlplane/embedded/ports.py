@@ -17,3 +17,13 @@ def listen(host: str, port: int) -> socket.socket:
         raise InstallationError(f"Cannot listen on {host}:{port}: {reason}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Accepted connections inherit it.
     return listener
+
+
+def free(host: str, preferred: int) -> int:
+    """The preferred port if nothing listens there, or else any other."""
+    try:
+        probe = socket.create_server((host, preferred))
+    except (OSError, OverflowError):
+        probe = socket.create_server((host, 0))
+    with probe:
+        return int(probe.getsockname()[1])

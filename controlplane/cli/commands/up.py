@@ -13,6 +13,8 @@ def command(modules: tuple[str, ...], port: int, workers: int | None, concurrenc
     """Run the database, the dashboard and workers on this machine.
 
     Each MODULE is a dotted name or a .py file that defines workflows.
+
+    Example: controlplane up refunds.py --workers 2
     """
     if workers and not modules:
         raise click.UsageError("Workers need a MODULE that defines workflows.")
@@ -28,11 +30,5 @@ def command(modules: tuple[str, ...], port: int, workers: int | None, concurrenc
         join(migrated=False)
         installation.await_ready()
         hint = "" if count else ": add some with `controlplane worker MODULE`"
-        click.echo(
-            f"controlplane is ready at {installation.url}\n"
-            f"  Sign in  {installation.sign_in_link()}  (works once)\n"
-            f"  Home     {config.home()}\n"
-            f"  Workers  {count}{hint}\n"
-            "Ctrl-C stops everything; the data stays."
-        )
+        click.echo(installation.welcome(Workers=f"{count}{hint}"))
         installation.supervise()
