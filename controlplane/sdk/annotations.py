@@ -65,7 +65,7 @@ def rebuild(annotation: Any, value: Any, path: str) -> Any:
         return _items(parts, value, path) if parts else value
     if kind is float and isinstance(value, int):
         return value
-    return _instance(kind, value, path)
+    return _instance(kind, parts, value, path)
 
 
 def _one_of(annotation: Any, options: tuple[Any, ...], value: Any, path: str) -> Any:
@@ -108,9 +108,18 @@ def _fields(kind: Any) -> dict[str, Any] | None:
     return None
 
 
-def _instance(kind: Any, value: Any, path: str) -> Any:
+def _filled(hint: Any, variables: dict[Any, Any]) -> Any:
+    if isinstance(hint, typing.TypeVar):
+        return variables.get(hint, Any)
+    open_places = getattr(hint, "__parameters__", ()) if get_origin(hint) else ()
+    return hint[tuple(variables.get(place, Any) for place in open_places)] if open_places else hint
+
+
+def _instance(kind: Any, parts: tuple[Any, ...], value: Any, path: str) -> Any:
     fields = _fields(kind)
     if fields is not None and isinstance(value, dict):
+        if variables := dict(zip(getattr(kind, "__parameters__", ()), parts, strict=False)):
+            fields = {name: _filled(hint, variables) for name, hint in fields.items()}
         given = {name: rebuild(fields.get(name, Any), item, f"{path}.{name}") for name, item in value.items()}
         return (_dataclass if dataclasses.is_dataclass(kind) else _model)(kind, given, path)
     try:

@@ -63,13 +63,10 @@ def call(function: Function, parameters: Parameters) -> bytes:
     _turns.get()
     try:
         try:
-            line = _idle.pop()
-        except IndexError:
-            return _call_on(_Line(), function, parameters)
-        try:
-            return _call_on(line, function, parameters)
-        except psycopg.OperationalError:  # the server may only have dropped an idle connection
-            return _call_on(_Line(), function, parameters)
+            return _call_on(_idle.pop(), function, parameters)
+        except (IndexError, psycopg.OperationalError):  # none is idle, or the server has dropped it
+            pass
+        return _call_on(_Line(), function, parameters)
     finally:
         _turns.put(None)
 

@@ -64,7 +64,12 @@ def _base64(data: bytes | bytearray) -> str:
 def _moment(value: datetime) -> str:
     if isinstance(value.tzinfo, ZoneInfo) and value.tzinfo.key:
         return _tag("zoned", json.dumps([value.isoformat(), value.tzinfo.key, value.fold]))
-    return _tag("datetime", f'"{value.isoformat()}"')
+    return _clock("datetime", value)
+
+
+def _clock(name: str, value: datetime | time) -> str:
+    text = _tag(name, f'"{value.isoformat()}"')
+    return _tag("fold", text) if value.fold else text
 
 
 _SCALARS: dict[type, Callable[[Any], str]] = {
@@ -79,7 +84,7 @@ _SCALARS: dict[type, Callable[[Any], str]] = {
     UUID: lambda value: _tag("uuid", f'"{value}"'),
     datetime: _moment,
     date: lambda value: _tag("date", f'"{value}"'),
-    time: lambda value: _tag("time", f'"{value.isoformat()}"'),
+    time: lambda value: _clock("time", value),
     timedelta: lambda value: _tag("timedelta", f"[{value.days},{value.seconds},{value.microseconds}]"),
 }
 
@@ -93,6 +98,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "uuid": UUID,
     "datetime": datetime.fromisoformat,
     "zoned": lambda v: datetime.fromisoformat(v[0]).replace(tzinfo=ZoneInfo(v[1]), fold=v[2]),
+    "fold": lambda value: value.replace(fold=1),
     "date": date.fromisoformat,
     "time": time.fromisoformat,
     "timedelta": lambda parts: timedelta(*parts),
