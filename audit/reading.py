@@ -27,7 +27,8 @@ def whole_trail() -> Iterator[Record]:
     )
     heads = models.Head.objects.filter(seal__lte=last)
     sealed = map(Head._make, _by_chain(heads, Head._fields))
-    yield from heapq.merge(by_chain(models.Event.objects.all()), sealed, key=itemgetter(0, 1))
+    streams: list[Iterator[Event | Head]] = [by_chain(models.Event.objects.all()), sealed]
+    yield from heapq.merge(*streams, key=itemgetter(0, 1))
     for start in range(0, last, PAGE):
         seals = models.Seal.objects.filter(number__gt=start, number__lte=min(start + PAGE, last))
         yield from map(Seal._make, seals.order_by("number").values_list(*Seal._fields))

@@ -7,7 +7,7 @@ from sessions.words import COMMITTED, Kind, Status
 
 
 def promise_state(session: Session, checkpoint: Checkpoint) -> Literal["pending", "kept", "broken"]:
-    if session.rollback or checkpoint.status == Status.RAISED:
+    if (session.rollback and "kept_for" not in checkpoint.facts) or checkpoint.status == Status.RAISED:
         return "broken"
     if checkpoint.status == Status.DONE or (
         checkpoint.kind == Kind.EFFECT and checkpoint.status in COMMITTED

@@ -148,6 +148,7 @@ class Inherited:
     kind: Kind
     arguments: str  # packed
     result: str | None  # packed
+    done_in: str = ""  # the session that really made the call
 
 
 @dataclass(slots=True)

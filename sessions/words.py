@@ -82,6 +82,8 @@ WHOLE_SESSION = ""
 BY_OPERATOR = "operator"
 # How the keys of a rollback's checkpoints begin.
 UNDO = "undo/"
+# The signal that carries a person's instruction to an agent.
+INSTRUCTION = "instruction"
 
 
 class Cause(StrEnum):

@@ -57,6 +57,7 @@ class Call:
     def perform(self, advance: Callable[[Any], None]) -> Any:
         """Bring the call to its end with `advance`, unless it has one. Gives or raises its outcome."""
         try:
+            self.run.host.performing(self)
             if self.requested != self.checkpoint.arguments or self.kind != self.checkpoint.kind:
                 self._drifted()
             while self.checkpoint.status not in FINISHED:
@@ -78,6 +79,8 @@ class Call:
         try:
             if self.checkpoint.status == Status.RAISED:
                 return failures.revive(value, self.raises)
+            if "corrected" in self.checkpoint.facts:  # typed as JSON for a fork
+                return accept(self.returns, value, "result")
             return value if "loose" in self.checkpoint.facts else rebuild(self.returns, value, "result")
         except Misfit as error:
             raise Misfit(f"What it recorded no longer fits its code: {error}.") from None

@@ -10,7 +10,7 @@ from controlplane.sdk.errors import Rejected
 from controlplane.sdk.invocation import Invocation
 from sessions.protocol import Decision
 from sessions.values import loads
-from sessions.words import COMMITTED, EXPIRED, UNDO, Kind, Reason, Status
+from sessions.words import COMMITTED, EXPIRED, UNDO, Kind, Reason, State, Status
 
 _EARLIER_SHOWN = 5
 
@@ -46,12 +46,14 @@ def is_reused(call: Call, decision: Decision | None) -> bool:
     namesakes = [e for e in call.run.snapshot.inherited if e.name == call.name and e.kind == call.kind]
     if not namesakes or "again" in call.facts or call.key.startswith(UNDO):
         return False
-    earlier = next((entry for entry in namesakes if entry.key == call.key), namesakes[-1])
+    earlier = next((entry for entry in reversed(namesakes) if entry.key == call.key), namesakes[-1])
     unpack = call.run.store.unpack
     if decision and decision.choice == "run_again":
         call.facts["again"] = decision.by
         return False
-    same_child = call.kind == Kind.SPAWN and (earlier.key, earlier.arguments) == (call.key, call.requested)
+    completed = {child.id for child in call.run.snapshot.children if child.state == State.COMPLETED}
+    same_call = (earlier.key, earlier.arguments) == (call.key, call.requested)
+    same_child = call.kind == Kind.SPAWN and same_call and unpack(earlier.result) in completed
     if not decision and not same_child:
         details = {
             "earlier": [
@@ -59,7 +61,8 @@ def is_reused(call: Call, decision: Decision | None) -> bool:
             ]
         }
         call.ask(Reason.REPEAT, f"{call.name} has already happened, before this session was forked.", details)
-    call.checkpoint.result, call.facts["reused"] = earlier.result, earlier.key
+    call.checkpoint.result = earlier.result
+    call.facts.update(reused=earlier.key, done_in=earlier.done_in)
     if call.kind == Kind.SPAWN:
         call.facts["child"] = unpack(earlier.result)
     elif earlier.arguments != call.checkpoint.arguments:

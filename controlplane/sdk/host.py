@@ -40,6 +40,9 @@ class Host:
     def reached(self, call: "Call") -> None:
         """The workflow makes this call, which may be on record already."""
 
+    def performing(self, call: "Call") -> None:
+        """The call is about to be compared with its record and, if that is unfinished, to be run."""
+
     def invoke(self, call: "Invocation", arguments: dict[str, Any]) -> Any:
         """Run a step's or effect's own function."""
         return call.definition.signature.call(call.definition.function, arguments)

@@ -63,6 +63,8 @@ def roll_back(run: Run) -> None:
     done = [c for c in run.checkpoints.values() if c.status in COMMITTED and not c.key.startswith(UNDO)]
     remaining = []
     for checkpoint in sorted(done, key=lambda c: (c.ended or c.started, c.position), reverse=True):
+        if "kept_for" in checkpoint.facts or "undone_in" in checkpoint.facts:  # shared through a fork
+            continue
         if checkpoint.kind == Kind.SPAWN:
             _roll_back_child(branch, checkpoint)
         elif checkpoint.kind == Kind.EFFECT and (why := _undo(branch, checkpoint)):

@@ -20,7 +20,7 @@ ERASED = "(erased)"
 # The rows that the measures and the timeline are made of. Whatever else belongs to a session is deleted.
 _KEPT = ("checkpoints", "pauses", "interruptions", "children", "forks")
 # The facts in words that say nothing about a customer. Numbers stay too: tokens, costs and times.
-_HARMLESS = ("provider", "model", "child", "by")
+_HARMLESS = ("provider", "model", "child", "by", "done_in", "reused", "kept_for", "undone_in")
 
 
 @transaction.atomic
@@ -86,7 +86,7 @@ def _with_descendants(session: Session) -> list[Session]:
 def _erase(session: Session) -> None:
     for relation in Session._meta.related_objects:
         if relation.get_accessor_name() not in _KEPT:
-            relation.related_model._default_manager.filter(**{relation.field.name: session}).delete()
+            relation.field.model._default_manager.filter(**{relation.field.name: session}).delete()
     steps = session.checkpoints.all()
     steps.update(arguments="{}", approved=None, result=None)
     steps.filter(promise__isnull=False).update(promise=ERASED)
@@ -95,7 +95,7 @@ def _erase(session: Session) -> None:
         if (bare, _bare(facts)) != (attempts, facts):
             Checkpoint.objects.filter(pk=(session.id, position)).update(attempts=bare, facts=_bare(facts))
     session.pauses.update(message=ERASED, arguments=None, details=None, value=None, note="")
-    emptied = {"input": "{}", "result": None, "partial": "", "overrides": {}, "inherited": []}
+    emptied: dict[str, Any] = {"input": "{}", "result": None, "partial": "", "overrides": {}, "inherited": []}
     transitions.update(session, erased_at=Now(), error=session.error and ERASED, **emptied)
 
 

@@ -1,0 +1,214 @@
+"""Forking: a new session that has another's first steps, and knows what else that one did."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from sessions import journal, protocol, transitions
+from sessions.actions.control import request_cancel
+from sessions.actions.decide import NO_VALUE
+from sessions.actions.signal import signal
+from sessions.actions.start import create
+from sessions.actors import Actor
+from sessions.calls import ListedCall, Lister
+from sessions.errors import Conflict, Invalid
+from sessions.lineage import LEFT_ALONE, Lineage, identity, lock_family
+from sessions.masking import MASK
+from sessions.models import Checkpoint, Session, Signal
+from sessions.payloads import Payloads
+from sessions.validation import encoded, identifier, note_text
+from sessions.values import Store, digest, dumps
+from sessions.words import COMMITTED, FINISHED, INSTRUCTION, UNDO, UNFINISHED, Kind, Role, Status
+
+CORRECTABLE = (Kind.STEP, Kind.QUESTION, Kind.SIGNAL, Kind.CHILD, Kind.VALUE)
+
+
+@dataclass
+class ForkPreview:
+    from_step: int
+    stops_origin: bool
+    behind_the_cut: list[ListedCall]  # real effects and children that the fork will not have in its journal
+    unfinished_forks: list[UUID]
+    refusal: str  # why it cannot be forked here now; empty if it can
+
+
+def preview_fork(actor: Actor, session: Session, from_step: int) -> ForkPreview:
+    actor.require(Role.VIEWER)
+    _check_step(session, from_step)
+    lineage = Lineage(session)
+    lister = cache(lambda session_id: Lister(lineage.others.get(session_id, session)))
+    behind = [lister(call.session_id).call(call) for call in _behind_the_cut(lineage, from_step)]
+    unfinished = [other.id for other in lineage.others.values() if not other.ended]
+    return ForkPreview(from_step, not session.ended, behind, unfinished, _obstacle(lineage, from_step))
+
+
+@transaction.atomic
+def fork(
+    actor: Actor,
+    session_id: UUID | str,
+    from_step: int,
+    *,
+    result: Any = NO_VALUE,
+    instruction: str = "",
+    model: str = "",
+    note: str = "",
+) -> Session:
+    """A new session that runs `from_step` again or, given a `result`, takes that in its place."""
+    actor.require(Role.OPERATOR)
+    origin = lock_family(session_id)
+    _check_step(origin, from_step)
+    note, instruction, lineage = note_text(note), note_text(instruction), Lineage(origin)
+    if why := _obstacle(lineage, from_step):
+        raise Conflict(why)
+    snapshot = journal.load(origin.id)
+    if snapshot.damage:
+        raise Conflict(f"Its journal does not verify, so it cannot be forked. {snapshot.damage}")
+
+    store = Store(snapshot.blobs)
+    kept = [_copy(origin, c) for c in snapshot.checkpoints if c.position < from_step and _is_kept(c)]
+    if result is not NO_VALUE:
+        kept.append(_corrected(actor, snapshot, from_step, result, store))
+    payloads = cache(Payloads)
+    inherited = [
+        _inherited(call, store, payloads(call.session_id)) for call in _behind_the_cut(lineage, from_step)
+    ]
+    new = create(
+        actor,
+        origin.workflow,
+        origin.input,
+        owner=origin.owner if origin.owner.is_active and origin.owner.role != Role.VIEWER else None,
+        origin=origin,
+        root=origin.root,
+        drill=origin.drill,
+        forked_from=from_step,
+        inherited=[asdict(entry) for entry in inherited],
+        overrides=origin.overrides | ({"model": identifier(model.strip(), "model")} if model.strip() else {}),
+    )
+    journal.copy_checkpoints(new, kept, [*snapshot.blobs, *store.unsaved()])
+    _copy_signals(origin, new, {checkpoint.position for checkpoint in kept})
+    corrected = None if result is NO_VALUE else digest(dumps(result))
+    how = {"step": from_step, "value": corrected, "model": model.strip(), "note": note}
+    transitions.record(new, actor, "session.forked_from", origin=origin.id, **how)
+    transitions.record(origin, actor, "session.forked", fork=new.id, **how)
+    if instruction:
+        signal(actor, new.id, INSTRUCTION, instruction)
+    _take_over(actor, origin, new, kept)
+    return new
+
+
+def _check_step(session: Session, from_step: int) -> None:
+    if not 1 <= from_step <= session.steps + 1:
+        raise Invalid(
+            f"There is no step {from_step} to fork from. Choose from 1, to start again, "
+            f"to {session.steps + 1}, to keep every step."
+        )
+
+
+def _obstacle(lineage: Lineage, from_step: int) -> str:
+    origin = lineage.session
+    if origin.erased_at:
+        return "This session was erased, so there is nothing to go on from."
+    if origin.rollback and not origin.ended:
+        return "This session is being rolled back. Fork it once that has finished."
+    if not origin.ended and origin.parent and not origin.parent.ended:
+        return f"Its parent, session {origin.parent_id}, would lose its result. Fork the parent instead."
+    for call in lineage.unresolved():
+        where = "" if call.session_id == origin.id else f" of session {call.session_id}"
+        return f"The outcome of {call.name} (step {call.position}{where}) is not known yet. Settle it first."
+    for call in sorted(_kept_calls(lineage, from_step), key=lambda call: call.position):
+        if lineage.undone_in(identity(call)) or lineage.undoing_in(identity(call)):
+            return (
+                f"{call.name} (step {call.position}) was rolled back, and the fork would take it as done. "
+                f"Fork from step {call.position} or earlier."
+            )
+    return ""
+
+
+def _kept_calls(lineage: Lineage, from_step: int) -> list[Checkpoint]:
+    calls = (call for held in lineage.holders.values() for call in held)
+    return [call for call in calls if call.session_id == lineage.session.id and call.position < from_step]
+
+
+def _behind_the_cut(lineage: Lineage, from_step: int) -> list[Checkpoint]:
+    """Those of the origin's own origins and other forks count too: they are just as real."""
+    kept = set(map(identity, _kept_calls(lineage, from_step)))
+    return [
+        next((record for record in held if record.session_id == lineage.session.id), held[0])
+        for call, held in lineage.holders.items()
+        if call not in kept and not lineage.undone_in(call)
+    ]
+
+
+def _is_kept(checkpoint: protocol.Checkpoint) -> bool:
+    """A call that has yet to happen starts afresh, without any approval. A timer keeps its time."""
+    happened = checkpoint.status in (*FINISHED, *COMMITTED)
+    return (happened or checkpoint.kind == Kind.TIMER) and not checkpoint.key.startswith(UNDO)
+
+
+def _copy(origin: Session, checkpoint: protocol.Checkpoint) -> protocol.Checkpoint:
+    facts = {name: value for name, value in checkpoint.facts.items() if name not in LEFT_ALONE}
+    return replace(checkpoint, facts={"done_in": str(origin.id)} | facts)
+
+
+def _corrected(
+    actor: Actor, snapshot: protocol.Snapshot, position: int, result: Any, store: Store
+) -> protocol.Checkpoint:
+    step = next((c for c in snapshot.checkpoints if c.position == position), None)
+    if step is None:
+        raise Invalid(f"There is no step {position} whose result could be corrected.")
+    if step.kind not in CORRECTABLE or step.key.startswith(UNDO):
+        raise Invalid(f"The result of the {step.kind} {step.name} (step {position}) cannot be corrected.")
+    result = _unmasked(result, store.unpack(step.result))
+    encoded(result, "result")
+    return replace(
+        step,
+        status=Status.DONE,
+        result=store.pack(result, "result"),
+        ended=timezone.now().timestamp(),
+        facts={"by": actor.name, "corrected": True},
+    )
+
+
+def _unmasked(typed: Any, recorded: Any) -> Any:
+    """A field that a person saw masked, and left so, keeps its recorded value."""
+    if typed == MASK and recorded is not None:
+        return recorded
+    if isinstance(typed, dict):
+        known = recorded if isinstance(recorded, dict) else {}
+        return {name: _unmasked(item, known.get(name)) for name, item in typed.items()}
+    if isinstance(typed, list):
+        alike = isinstance(recorded, list | tuple) and len(recorded) == len(typed)
+        return [_unmasked(item, recorded[n] if alike else None) for n, item in enumerate(typed)]
+    if isinstance(typed, str) and MASK in typed:
+        raise Invalid(
+            "The corrected result holds a masked value that has no match on record. Give it in full."
+        )
+    return typed
+
+
+def _inherited(call: Checkpoint, store: Store, payloads: Payloads) -> protocol.Inherited:
+    done_in, key = identity(call)
+    arguments = store.pack(payloads.load(call.approved or call.arguments))
+    result = call.facts["child"] if call.kind == Kind.SPAWN else payloads.load(call.result)
+    return protocol.Inherited(key, call.name, Kind(call.kind), arguments, store.pack(result), done_in)
+
+
+def _copy_signals(origin: Session, new: Session, kept: set[int]) -> None:
+    """Their senders will not send them again, so those that the kept steps did not take are waiting."""
+    signals = list(origin.signals.order_by("id"))
+    for copy in signals:
+        copy.pk, copy.session = None, new
+        copy.taken_by = copy.taken_by if copy.taken_by in kept else None
+    Signal.objects.bulk_create(signals)
+
+
+def _take_over(actor: Actor, origin: Session, new: Session, kept: list[protocol.Checkpoint]) -> None:
+    """Children from before the cut go on and the others stop. Either way their end must wake the fork."""
+    unfinished = origin.children.filter(state__in=UNFINISHED)
+    unfinished.filter(id__in=[c.facts["child"] for c in kept if c.kind == Kind.SPAWN]).update(parent=new)
+    request_cancel(actor, origin, f"It goes on as session {new.id}.")
+    unfinished.update(parent=new)

@@ -1,0 +1,24 @@
+import uuid
+from contextlib import closing
+
+import pytest
+
+from tests.support.target import Target
+
+
+@pytest.fixture(scope="module")
+def target(shared_installation):
+    with closing(Target()) as target, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TARGET_URL", target.url)
+        yield target
+
+
+@pytest.fixture(scope="module")
+def worker(shared_installation, target):
+    return shared_installation.worker("tests.review.workflows")
+
+
+@pytest.fixture
+def order(worker):
+    """A name of the test's own in the target's ledger."""
+    return f"A-{uuid.uuid4().hex[:6]}"
