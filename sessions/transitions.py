@@ -77,7 +77,8 @@ def queue(session: Session, **fields: Any) -> None:
     times = {"queued_at": Now(), "woken_at": Now(), "wake_at": None}
     update(session, state=State.QUEUED, waiting_for="", held=False, **times, **RELEASED, **fields)
     changes.announce(session.id)
-    send_wakeup(session.id, session.workflow_id)
+    if not session.workflow.remote:  # nobody would read the message: such agents poll, or get a webhook
+        send_wakeup(session.id, session.workflow_id)
 
 
 def wake(session: Session) -> None:

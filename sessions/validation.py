@@ -47,6 +47,17 @@ def email_address(text: str) -> str:
     return address
 
 
+def check_is_schema(schema: dict[str, Any], name: str) -> None:
+    """Refuse a JSON Schema from outside that `check_schema` could not use."""
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except (SchemaError, RecursionError) as error:
+        problem = getattr(error, "message", "it is nested too deeply")
+        raise Invalid(clean(f"`{name}` is not a JSON Schema: {problem:.200}.")) from None
+
+
 def check_schema(value: Any, schema: dict[str, Any], name: str) -> None:
     """Refuse a value that does not fit the JSON Schema made from a function's annotations."""
     if not schema:
@@ -54,6 +65,7 @@ def check_schema(value: Any, schema: dict[str, Any], name: str) -> None:
     # Slow to import, and most processes never need it.
     from jsonschema import Draft202012Validator, FormatChecker, exceptions
     from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
     if isinstance(value, dict) and schema.get("additionalProperties") is False:
         known = schema.get("properties", {})
@@ -64,7 +76,11 @@ def check_schema(value: Any, schema: dict[str, Any], name: str) -> None:
     checker = Draft202012Validator(
         schema, format_checker=FormatChecker(["uuid", "date"]), registry=Registry()
     )
-    if error := exceptions.best_match(checker.iter_errors(_for_schema(value))):
+    try:
+        error = exceptions.best_match(checker.iter_errors(_for_schema(value)))
+    except (Unresolvable, RecursionError):
+        raise Invalid(f"The {name} cannot be checked: a `$ref` in its schema leads nowhere.") from None
+    if error:
         path = "".join(f"[{part!r}]" for part in error.absolute_path)
         message = (
             error.message if len(error.message) < 240 else f"{error.message[:100]} … {error.message[-120:]}"

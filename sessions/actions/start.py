@@ -123,7 +123,8 @@ def create(
     transitions.record(
         session, actor, "session.started", workflow=workflow.name, owner=owner.name, input=digest(input)
     )
-    transitions.send_wakeup(session.id, workflow.name)
+    if not workflow.remote:
+        transitions.send_wakeup(session.id, workflow.name)
     return session
 
 

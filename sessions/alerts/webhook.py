@@ -16,6 +16,10 @@ class Undelivered(Exception):
     """A message did not arrive. The text is shown to people, so it never holds the address."""
 
 
+class Unanswered(Undelivered):
+    """The server took the message, and did not answer in time."""
+
+
 def new_secret() -> str:
     return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
@@ -57,4 +61,5 @@ def send(url: str, secret: str, key: str, body: bytes) -> None:
             if not response.is_success:
                 raise Undelivered(f"The server answered with status {response.status_code}.")
     except httpx.HTTPError as error:
-        raise Undelivered(f"The server could not be reached ({type(error).__name__}).") from None
+        kind = Unanswered if isinstance(error, httpx.ReadTimeout) else Undelivered
+        raise kind(f"The server could not be reached ({type(error).__name__}).") from None

@@ -67,7 +67,10 @@ def end(claim: Claim, ending: Ending) -> None:
 def _give_turn(session: Session) -> None:
     """Under a concurrency limit, wake the session that has waited longest."""
     limited = Session.objects.filter(
-        workflow=session.workflow_id, workflow__concurrency__isnull=False, state=State.QUEUED
+        workflow=session.workflow_id,
+        workflow__concurrency__isnull=False,
+        workflow__remote=False,
+        state=State.QUEUED,
     )
     free = limited.select_for_update(no_key=True, skip_locked=True, of=["self"])
     if waiting := free.order_by("woken_at").values_list("id", flat=True).first():

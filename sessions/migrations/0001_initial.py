@@ -835,6 +835,39 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Webhook",
+            fields=[
+                (
+                    "workflow",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="webhook",
+                        serialize=False,
+                        to="agent_sessions.workflow",
+                    ),
+                ),
+                ("url", models.TextField()),
+                ("secret", models.TextField()),
+                (
+                    "error",
+                    models.TextField(
+                        default="", help_text="Why the latest call failed; empty if it did not."
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="session",
+            name="workflow",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="sessions",
+                to="agent_sessions.workflow",
+            ),
+        ),
+        migrations.CreateModel(
             name="Worker",
             fields=[
                 ("id", models.AutoField(primary_key=True, serialize=False)),
@@ -885,16 +918,6 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="sessions",
                 to="agent_sessions.worker",
-            ),
-        ),
-        migrations.AddField(
-            model_name="session",
-            name="workflow",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="sessions",
-                to="agent_sessions.workflow",
             ),
         ),
         migrations.AddConstraint(

@@ -7,7 +7,7 @@ from sessions.models.session import Label, Session, Signal
 from sessions.models.stall import Stall
 from sessions.models.status_link import StatusLink
 from sessions.models.worker import Worker
-from sessions.models.workflow import Workflow
+from sessions.models.workflow import Webhook, Workflow
 from sessions.plugins import import_all
 
 import_all(__name__)
@@ -31,6 +31,7 @@ __all__ = [
     "StatusLink",
     "Token",
     "User",
+    "Webhook",
     "Worker",
     "Workflow",
 ]

@@ -32,3 +32,12 @@ class Workflow(models.Model):
     def schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = json.loads(self.input_schema)
         return schema
+
+
+class Webhook(models.Model):
+    """Where to call when a session of a remote workflow is queued."""
+
+    workflow = models.OneToOneField(Workflow, models.CASCADE, primary_key=True, related_name="webhook")
+    url = models.TextField()
+    secret = models.TextField()
+    error = models.TextField(default="", help_text="Why the latest call failed; empty if it did not.")

@@ -5,6 +5,7 @@ import uuid
 import pytest
 from django.utils import timezone
 
+from controlplane.remote.journal import HttpJournal
 from controlplane.testing.memory import MemoryJournal
 from sessions.actions.control import cancel
 from sessions.actions.decide import decide
@@ -17,6 +18,8 @@ from sessions.models import Session, Worker
 from sessions.protocol import Claim, Signal
 from sessions.recovery import take_back
 from sessions.values import dumps
+from tests.support.api import token_for
+from tests.support.remote import client_in_process
 
 
 class World:
@@ -73,6 +76,14 @@ class InPostgres(World):
         take_back(self.id, Session.objects.get(id=self.id).token, timezone.now())
 
 
-@pytest.fixture(params=["memory", "sql"])
+class OverHttp(InPostgres):
+    def __init__(self):
+        client = client_in_process(token_for("olga", workflows=["flow"]))
+        client.post("/workflows", name="flow")
+        self.journal = HttpJournal(client, "agent")
+        self.id = str(start(SYSTEM, "flow", {"n": 1})[0].id)
+
+
+@pytest.fixture(params=["memory", "sql", "http"])
 def world(request, transactional_db):
-    return {"memory": InMemory, "sql": InPostgres}[request.param]()
+    return {"memory": InMemory, "sql": InPostgres, "http": OverHttp}[request.param]()

@@ -1,11 +1,59 @@
-from ninja import Router
+from typing import Any, Literal
 
-from controlplane.api.auth import Request
-from controlplane.api.shapes import WorkflowDetail, workflow_detail
+from ninja import Router
+from pydantic import Field
+
+from controlplane.api.auth import AGENTS_TOO, Request
+from controlplane.api.bodies import Input
+from controlplane.api.shapes import Shape, WorkflowDetail, workflow_detail
+from sessions.actions import remote
 from sessions.actions.start import find_workflow
 from sessions.models import Workflow
+from sessions.words import Role
 
 router = Router(tags=["Workflows"])
+CENTURY = 100 * 365 * 86400
+
+
+class EffectSheet(Input):
+    """How an effect recovers, for people to read. The agent's own code is what acts on it."""
+
+    name: str
+    idempotent: float | None = Field(None, ge=0, le=CENTURY)
+    """For how many seconds the target remembers a key."""
+    reconcile: str | None = None
+    approval: Literal["always", "sometimes"] | None = None
+    undo: str | None = None
+    promise: str | None = None
+    timeout: float | None = Field(None, ge=0, le=CENTURY)
+    link: str | None = None
+
+
+class Sheet(Input):
+    name: str
+    description: str = ""
+    version: str = ""
+    owner: str = ""
+    escalate_to: list[str] = []
+    sla: float | None = Field(None, ge=0, le=CENTURY)
+    runbook: str = ""
+    done: str = ""
+    labels: list[str] = []
+    sensitive: list[str] = []
+    concurrency: int | None = Field(None, ge=1, le=1_000_000)
+    input_schema: dict[str, Any] = {}
+    effects: list[EffectSheet] = []
+
+
+class WebhookToSet(Input):
+    url: str
+    rotate: bool = False
+    """Make a new secret, for every workflow at this address."""
+
+
+class WebhookDetail(Shape):
+    url: str
+    secret: str
 
 
 @router.get("/workflows", response=list[WorkflowDetail])
@@ -13,6 +61,25 @@ def list_workflows(request: Request) -> list[WorkflowDetail]:
     return [workflow_detail(workflow) for workflow in Workflow.objects.order_by("name")]
 
 
-@router.get("/workflows/{name}", response=WorkflowDetail)
+@router.post("/workflows", response=WorkflowDetail, auth=AGENTS_TOO)
+def register_workflow(request: Request, body: Sheet) -> WorkflowDetail:
+    """Describe a workflow that a remote agent runs. Needs an agent's token. The latest description stands."""
+    return workflow_detail(remote.register_remote(request.auth, body.model_dump()))
+
+
+@router.get("/workflows/{name}", response=WorkflowDetail, auth=AGENTS_TOO)
 def get_workflow(request: Request, name: str) -> WorkflowDetail:
+    request.auth.require(Role.VIEWER, agent_of=name)
     return workflow_detail(find_workflow(name))
+
+
+@router.put("/workflows/{name}/webhook", response=WebhookDetail)
+def set_webhook(request: Request, name: str, body: WebhookToSet) -> WebhookDetail:
+    """Have this address called, with a signature, whenever a session of a remote workflow is queued."""
+    webhook = remote.set_webhook(request.auth, name, body.url, rotate=body.rotate)
+    return WebhookDetail(url=webhook.url, secret=webhook.secret)
+
+
+@router.delete("/workflows/{name}/webhook", response={204: None})
+def remove_webhook(request: Request, name: str) -> None:
+    remote.remove_webhook(request.auth, name)

@@ -1,0 +1,48 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import acting, as_option, json_option
+from controlplane.cli.output import print_json, say
+from sessions.errors import NotFound
+from sessions.words import Role
+
+
+@click.command()
+@click.argument("workflow")
+@click.argument("url", required=False)
+@click.option("--rotate", is_flag=True, help="Make a new secret, for every workflow at this URL.")
+@click.option("--off", is_flag=True, help="Stop calling.")
+@as_option
+@json_option
+def command(workflow: str, url: str | None, rotate: bool, off: bool, user: str | None, as_json: bool) -> None:
+    """Call URL whenever a session of a remote WORKFLOW is queued, and print the secret that signs the calls.
+
+    Without a URL, show where the calls go and whether the latest one failed.
+
+    \b
+    Examples:
+      controlplane webhook refund_ticket https://agent.example.com/wake
+      controlplane webhook refund_ticket
+    """
+    if (off and url) or (rotate and not url):
+        raise click.UsageError("--rotate needs the URL, and --off takes none.")
+    join()
+    from sessions.actions.remote import remove_webhook, set_webhook
+    from sessions.actions.start import find_workflow
+    from sessions.models import Webhook
+
+    actor, workflow = acting(user), workflow.strip()
+    if off:
+        remove_webhook(actor, workflow)
+        say(f"{workflow} has no webhook now.")
+    elif url:
+        secret = set_webhook(actor, workflow, url, rotate=rotate).secret
+        print_json({"secret": secret}) if as_json else click.echo(secret)
+    else:
+        actor.require(Role.ADMIN)
+        if (webhook := Webhook.objects.filter(workflow=find_workflow(workflow)).first()) is None:
+            raise NotFound(f"{workflow} has no webhook. Give a URL to set one.")
+        if as_json:
+            print_json({"url": webhook.url, "error": webhook.error})
+        else:
+            say(webhook.url + (f"\nThe latest call failed. {webhook.error}" if webhook.error else ""))

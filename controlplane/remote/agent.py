@@ -1,0 +1,145 @@
+"""Running workflows in a process that has only the control plane's address and a token."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from controlplane import config
+from controlplane.remote import wakeups
+from controlplane.remote.client import Client, Unreachable
+from controlplane.remote.journal import HttpJournal
+from controlplane.remote.leases import Leases
+from controlplane.remote.time_limit import TimeLimited
+from controlplane.sdk.definitions import Workflow, definition_of
+from controlplane.sdk.engine import drive
+from controlplane.sdk.errors import UsageError
+from controlplane.sdk.host import Host
+from controlplane.sdk.sheet import describe
+from sessions.protocol import Claim, Fenced
+from sessions.values import jsonable
+
+log = logging.getLogger(__name__)
+POLL = 0.25
+
+
+class Remote:
+    """Runs these `@cp.workflow` functions against the control plane at `url`.
+
+    `url` and `token` default to CONTROLPLANE_URL and CONTROLPLANE_TOKEN. A request that gets no answer
+    is repeated for `patience` seconds, and then raises `Unreachable`.
+    """
+
+    def __init__(
+        self,
+        *workflows: Callable[..., Any],
+        url: str | None = None,
+        token: str | None = None,
+        patience: float = 30,
+    ) -> None:
+        self.host = Host(map(_workflow, workflows))
+        self.client = Client(url, token, patience)
+        # Containers and functions share host names and process ids.
+        name = config.text("WORKER_NAME") or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
+        self.journal = HttpJournal(self.client, name)
+        self._leases = Leases(self.journal)
+        self._registered = False
+
+    def register(self) -> None:
+        """Tell the control plane of the workflows. The other methods do this when they need to."""
+        if not self._registered:
+            for workflow in self.host.workflows.values():
+                self.client.post("/workflows", **describe(workflow))
+            self._registered = True
+
+    def start(
+        self,
+        workflow: Callable[..., Any],
+        input: Mapping[str, Any] | None = None,
+        *,
+        key: str | None = None,
+        owner: str | None = None,
+    ) -> str:
+        """Queue a session and give its id. The same `key` gives the same session."""
+        self.register()
+        key = key or uuid.uuid4().hex  # or a request repeated after a lost answer would start two
+        body = {"workflow": _workflow(workflow).name, "input": jsonable(dict(input or {}))}
+        return str(self.client.post("/sessions", **body, key=key, owner=owner)["id"])
+
+    def run(self, session: str, *, seconds: float | None = None, margin: float = 30) -> dict[str, Any]:
+        """Run a queued session until it ends or must wait, and give it as the API then shows it.
+
+        With `seconds`, no step begins in the last `margin` of them, and the session is queued again.
+        """
+        self.register()
+        workflows = self.host.workflows.values()
+        self.drive(session, self.host if seconds is None else TimeLimited(workflows, seconds, margin))
+        return dict(self.client.get(f"/sessions/{session}"))
+
+    def wake(
+        self, headers: Mapping[str, str], body: bytes, *, seconds: float | None = None, margin: float = 30
+    ) -> dict[str, Any]:
+        """`run` the session that a wake-up webhook names. Raises `BadSignature` for any other request."""
+        return self.run(wakeups.session_of(headers, body), seconds=seconds, margin=margin)
+
+    def serve(self, concurrency: int = 50, *, grace: float = 25) -> None:
+        """Run queued sessions until `stop`, then give steps in progress `grace` seconds to finish."""
+        self.register()
+        threads: dict[str, threading.Thread] = {}
+        reachable = True
+        while not self.host.draining():
+            threads = {session: thread for session, thread in threads.items() if thread.is_alive()}
+            try:
+                for session in self.queued(concurrency - len(threads), concurrency):
+                    if session not in threads:
+                        threads[session] = threading.Thread(target=self._work, args=[session], daemon=True)
+                        threads[session].start()
+                reachable = True
+            except Unreachable as error:
+                if reachable:
+                    log.warning("%s", error)
+                reachable = False
+            self.host.draining(POLL)
+        deadline = time.monotonic() + grace
+        for thread in threads.values():
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def stop(self) -> None:
+        """Have sessions handed back at their next step, and `serve` return. Safe in a signal handler."""
+        self.host.drain.set()
+
+    def queued(self, limit: int, concurrency: int = 1) -> list[str]:
+        agent = {"agent": self.journal.agent, "workflows": list(self.host.workflows)}
+        body = agent | {"limit": min(limit, 200), "concurrency": concurrency}
+        return list(self.client.send("POST", "/journal/queue", body, patience=0)["sessions"])
+
+    def drive(self, session: str, host: Host) -> bool:
+        """False if the session could not be claimed, or passed to someone else."""
+        try:
+            claim = Claim(str(uuid.UUID(str(session).strip())), str(uuid.uuid4()))
+        except ValueError:
+            raise UsageError(f"{session!r:.60} is not the id of a session.") from None
+        try:
+            with self._leases.renewing(claim):
+                return drive(self.journal, claim, host)
+        except Fenced:
+            log.warning("Session %s has passed to another agent.", session)
+            return False
+
+    def _work(self, session: str) -> None:
+        try:
+            self.drive(session, self.host)
+        except Exception as error:
+            message = "Session %s goes on once its lease has run out: %s"
+            log.error(message, session, error, exc_info=not isinstance(error, Unreachable))
+
+
+def _workflow(function: Callable[..., Any]) -> Workflow:
+    if isinstance(definition := definition_of(function), Workflow):
+        return definition
+    raise UsageError(f"{getattr(function, '__name__', function)!r} is not marked with @cp.workflow.")

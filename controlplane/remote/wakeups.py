@@ -1,0 +1,37 @@
+"""Checking a wake-up webhook."""
+
+import hmac
+import json
+import time
+from collections.abc import Mapping
+
+from controlplane import config
+from sessions.alerts.webhook import signature
+
+TOLERANCE = 300
+
+
+class BadSignature(Exception):
+    """The request is not a recent wake-up from the control plane."""
+
+
+def session_of(headers: Mapping[str, str], body: bytes) -> str:
+    given = {name.lower(): value for name, value in headers.items()}
+    key, sent_at, signed = (given.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
+    if not (key and sent_at and signed and (key + sent_at + signed).isascii()):
+        raise BadSignature("The request is not signed.")
+    expected = signature(_secret(), key, sent_at, body)
+    if not any(hmac.compare_digest(expected, offered) for offered in signed.split()):
+        raise BadSignature("The signature does not match CONTROLPLANE_WEBHOOK_SECRET.")
+    if abs(time.time() - int(sent_at)) > TOLERANCE:
+        raise BadSignature("The request is more than five minutes old, or this machine's clock is wrong.")
+    return str(json.loads(body)["session"])
+
+
+def _secret() -> str:
+    secret = config.text("WEBHOOK_SECRET")
+    if not secret.startswith("whsec_") or len(secret) != 50:
+        raise config.InstallationError(
+            "Set CONTROLPLANE_WEBHOOK_SECRET to the secret that `controlplane webhook` printed."
+        )
+    return secret

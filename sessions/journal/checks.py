@@ -1,0 +1,154 @@
+"""What an agent elsewhere may write: only what every page, and the next holder, can read again."""
+
+import json
+import zlib
+from typing import Any
+from uuid import UUID
+
+from sessions.errors import Invalid
+from sessions.protocol import Checkpoint, Ending, Late, Question, Suspension, Write
+from sessions.validation import check_is_schema, identifier
+from sessions.values import MAX_BYTES, Blob, Unstorable, digest, dumps, loads
+from sessions.words import BY_OPERATOR, CHOICES, ENDED, Reason
+
+_LATEST = 2**35  # seconds since 1970: some time in the year 3058
+_MOST_STEPS = 1_000_000
+_LONGEST_KEY = 2000  # in bytes, as an index must hold it
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, OSError)
+
+
+def _require(condition: object, message: str) -> None:
+    if not condition:
+        raise Invalid(message)
+
+
+def _value(text: str | None, name: str, *, packed: bool = False, named: bool = False) -> None:
+    if text is None:
+        return
+    try:
+        refers = packed and '{"$":"ref",' in text  # to blobs, which were checked as they came
+        value = json.loads(text) if refers else loads(text)
+        if not refers:
+            dumps(value, name)
+    except Unstorable as error:
+        raise Invalid(f"{error}.") from None
+    except _UNREADABLE:
+        raise Invalid(f'`{name}` must be JSON text, in which the key "$" is only used for a tag.') from None
+    _require(isinstance(value, dict) or not named, f"`{name}` must be the JSON text of an object.")
+
+
+def _times(**times: Any) -> None:
+    for name, time in times.items():
+        valid = time is None or (isinstance(time, int | float) and 0 <= time < _LATEST)
+        _require(valid, f"`{name}` must be a time in seconds since 1970.")
+
+
+def _ids(name: str, *ids: Any) -> None:
+    for id in ids:
+        try:
+            UUID(id)
+        except (ValueError, TypeError, AttributeError):
+            raise Invalid(f"`{name}` must be a UUID, not {id!r:.60}.") from None
+
+
+def _count(number: int, name: str, most: int = 2**31 - 1) -> None:
+    _require(1 <= number <= most, f"`{name}` must be from 1 to {most:,}.")
+
+
+def check_write(write: Write) -> None:
+    _checkpoint(write.checkpoint)
+    for blob in write.blobs:
+        _blob(blob)
+    if write.opens:
+        _question(write.opens)
+    if write.applies:
+        _ids("applies", write.applies)
+    if write.child:
+        _ids("child.id", write.child.id)
+        _value(write.child.input, "child.input", named=True)
+    for event in write.interruptions:
+        _times(onset=event.onset)
+
+
+def check_suspension(suspension: Suspension) -> None:
+    _times(wake_at=suspension.wake_at)
+    _ids("applies", *suspension.applies)
+    if suspension.opens:
+        _question(suspension.opens)
+
+
+def check_ending(ending: Ending) -> None:
+    _require(ending.state in ENDED, f"A session ends as {', '.join(ENDED[:-1])} or {ENDED[-1]}.")
+    _value(ending.result, "result")
+
+
+def check_late(late: Late) -> None:
+    _require(late.outcome in ("ok", "not_applied", "error"), "`outcome` must be ok, not_applied or error.")
+    _count(late.attempt, "attempt")
+    _value(late.result, "result")
+
+
+def _checkpoint(checkpoint: Checkpoint) -> None:
+    _count(checkpoint.position, "position", _MOST_STEPS)
+    _count(checkpoint.revision, "revision")
+    identifier(checkpoint.name, "step's name")
+    _key(checkpoint.key)
+    _require(checkpoint.key, "A checkpoint needs a `key`.")
+    _require("\0" not in (checkpoint.promise or ""), "A promise cannot hold NUL.")
+    _times(started=checkpoint.started, ended=checkpoint.ended, until=checkpoint.facts.get("until"))
+    _value(checkpoint.arguments, "arguments", packed=True, named=True)
+    _value(checkpoint.approved, "approved", packed=True, named=True)
+    _value(checkpoint.result, "result", packed=True)
+    if "child" in checkpoint.facts:
+        _ids("facts.child", checkpoint.facts["child"])
+    for attempt in checkpoint.attempts:
+        _times(started=attempt["started"], ended=attempt.get("ended"))
+        _require(0 <= attempt.get("worker", 0) < 2**31, "`worker` must be the one that the snapshot names.")
+        _facts(attempt.get("facts", {}))
+
+
+def _key(key: str) -> None:
+    fits = len(key.encode()) <= _LONGEST_KEY and "\0" not in key and key != BY_OPERATOR
+    _require(fits, f"A `key` takes up to {_LONGEST_KEY} bytes, without NUL, and cannot be {BY_OPERATOR!r}.")
+
+
+def _facts(facts: dict[str, Any]) -> None:
+    for name, fact in facts.items():
+        if isinstance(fact, dict) and isinstance(fact.get("packed"), str):
+            _value(fact["packed"], f"facts.{name:.60}", packed=True)
+        else:
+            plain = not isinstance(fact, dict | list)
+            _require(plain, f'The fact {name!r:.60} must be a scalar or {{"packed": JSON text}}.')
+
+
+def _blob(blob: Blob) -> None:
+    try:
+        data = blob.data[1:]
+        if blob.data[:1] == b"z":
+            stream = zlib.decompressobj()
+            data = stream.decompress(data, 4 * MAX_BYTES)
+            _require(stream.eof, "A blob is cut short, or too large.")
+        text = data.decode()
+    except (zlib.error, UnicodeDecodeError):
+        raise Invalid("A blob's data must be `p` and UTF-8 text, or `z` and that text compressed.") from None
+    _require(len(blob.digest) == 43 and len(blob.base) in (0, 43), "A digest has 43 characters.")
+    _require(0 <= blob.keep < 2**31, "A blob's `keep` is out of range.")
+    if not blob.base:
+        _require(digest(text) == blob.digest, "A blob does not match its digest.")
+        _value(text, "blob", packed=True)
+
+
+def _question(asked: Question) -> None:
+    _ids("opens.id", asked.id)
+    _key(asked.key)
+    _require(asked.reason != Reason.OPERATOR, "Only an operator can open an operator's pause.")
+    possible = CHOICES[asked.reason]
+    valid = asked.choices and set(asked.choices) <= set(possible)
+    _require(valid, f"The `choices` of a pause for {asked.reason} must be among {', '.join(possible)}.")
+    _count(asked.approvers, "approvers", 100)
+    if asked.position is not None:
+        _count(asked.position, "position", _MOST_STEPS)
+    _times(expires=asked.expires)
+    _value(asked.arguments, "opens.arguments", named=True)
+    _value(asked.details, "opens.details", named=True)
+    check_is_schema(asked.schema or {}, "opens.schema")

@@ -1,0 +1,149 @@
+"""The journal as an agent's token may use it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+import psycopg
+from django.db import IntegrityError
+from django.db.models.functions import Now
+
+from sessions.actions.remote import check_in, require_agent
+from sessions.actors import Actor
+from sessions.errors import Conflict, Forbidden, NotFound
+from sessions.journal import checks
+from sessions.journal.sql import SqlJournal
+from sessions.models import Checkpoint, Pause, Session, Worker
+from sessions.protocol import Claim, Ending, Fenced, Late, Snapshot, Suspension, Write
+from sessions.validation import identifier
+from sessions.words import BY_OPERATOR, EXPIRED, FINISHED, Kind, Reason, Status, Stop
+
+
+class ScopedJournal:
+    """Checks each call's scope and content, and passes it to the journal in PostgreSQL."""
+
+    def __init__(self, actor: Actor, agent: str = "") -> None:
+        self._actor, self._agent = actor, agent
+        self._journal = SqlJournal(0, patient=False)  # the agent repeats its request
+
+    def claim(self, claim: Claim) -> Snapshot | None:
+        worker = check_in(self._actor, self._agent, [self._in_scope(claim)])
+        return SqlJournal(worker, patient=False).claim(claim)
+
+    def begin(self, claim: Claim, write: Write) -> Stop | None:
+        with self._writing(claim, write):
+            return self._journal.begin(claim, write)
+
+    def finish(self, claim: Claim, write: Write) -> None:
+        with self._writing(claim, write):
+            self._journal.finish(claim, write)
+
+    def suspend(self, claim: Claim, suspension: Suspension) -> bool:
+        self._in_scope(claim)
+        checks.check_suspension(suspension)
+        _spare_operators_pause(claim, suspension.applies)
+        with _distinct():
+            return self._journal.suspend(claim, suspension)
+
+    def end(self, claim: Claim, ending: Ending) -> None:
+        self._in_scope(claim)
+        checks.check_ending(ending)
+        self._journal.end(claim, ending)
+
+    def heartbeat(self, claims: list[Claim]) -> list[Claim]:
+        scope = require_agent(self._actor)
+        sessions = Session.objects.filter(
+            id__in=[claim.session for claim in claims],
+            token__in=[claim.token for claim in claims],
+            workflow__in=scope,
+        )
+        holders = {str(session): worker for session, worker in sessions.values_list("id", "worker")}
+        Worker.objects.filter(id__in=holders.values(), remote=True).update(heartbeat_at=Now())
+        lost = set(self._journal.heartbeat([claim for claim in claims if claim.session in holders]))
+        return [claim for claim in claims if claim in lost or claim.session not in holders]
+
+    def report_late(self, claim: Claim, late: Late) -> None:
+        self._in_scope(claim)
+        checks.check_late(late)
+        # It needs no claim, and may settle a doubt: so not for a session that our own workers run.
+        if not Session.objects.filter(id=claim.session, workflow__remote=True).exists():
+            raise Forbidden("Only a session of a remote workflow takes a late result from an agent.")
+        self._journal.report_late(claim, late)
+
+    def show(self, claim: Claim, key: str, text: str) -> Stop | None:
+        self._in_scope(claim)
+        return self._journal.show(claim, key, text)
+
+    def admit(self, claim: Claim, target: str) -> float:
+        self._held(claim)
+        return self._journal.admit(claim, identifier(target, "target"))
+
+    def mark(self, claim: Claim, target: str, up: bool) -> None:
+        self._held(claim)
+        self._journal.mark(claim, identifier(target, "target"), up)
+
+    def _in_scope(self, claim: Claim) -> str:
+        require_agent(self._actor)
+        require_agent(self._actor, workflow := _workflow_of(claim.session))
+        return workflow
+
+    def _held(self, claim: Claim) -> None:
+        self._in_scope(claim)
+        if not Session.objects.filter(id=claim.session, token=claim.token).exists():
+            raise Fenced
+
+    @contextmanager
+    def _writing(self, claim: Claim, write: Write) -> Iterator[None]:
+        self._in_scope(claim)
+        checks.check_write(write)
+        if write.applies:
+            _spare_operators_pause(claim, [write.applies])
+        if write.child and not write.child.rollback:
+            require_agent(self._actor, write.child.workflow)
+        elif write.child:
+            self._in_scope(Claim(write.child.id, ""))
+        sends = write.checkpoint.kind == Kind.EFFECT and write.checkpoint.status == Status.RUNNING
+        if sends and (objection := _why_not_send(claim, write)):
+            self._held(claim)  # a former holder should hear that first
+            raise Conflict(objection)
+        with _distinct():
+            yield
+
+
+@lru_cache(maxsize=10_000)  # a session never changes its workflow, and every step asks twice
+def _workflow_of(session: str) -> str:
+    if workflow := Session.objects.filter(id=session).values_list("workflow", flat=True).first():
+        return workflow
+    raise NotFound(f"There is no session {session}.")
+
+
+def _why_not_send(claim: Claim, write: Write) -> str:
+    """A write that is not newer counts as a repeat. For an effect, a client's slip must not pass as one."""
+    effect = write.checkpoint
+    stored = Checkpoint.objects.filter(session=claim.session, position=effect.position)
+    if (found := stored.values_list("key", "status", "revision").first()) is None:
+        return ""
+    key, status, revision = found
+    if key != effect.key:
+        return f"Position {effect.position} belongs to {key}."
+    if status in FINISHED:
+        return f"{key} has finished, and cannot begin again."
+    if revision > effect.revision or (revision == effect.revision and status != Status.RUNNING):
+        return f"{key} is at revision {revision}; a new state needs a higher one."
+    approvals = Pause.objects.filter(session=claim.session, key=key, reason=Reason.APPROVAL)
+    if approvals.order_by("opened_at").values_list("choice", flat=True).last() in ("", "reject", EXPIRED):
+        return f"{key} has not been approved."
+    return ""
+
+
+def _spare_operators_pause(claim: Claim, pauses: list[str]) -> None:
+    if pauses and Pause.objects.filter(session=claim.session, id__in=pauses, key=BY_OPERATOR).exists():
+        raise Forbidden("Only a person can lift an operator's pause.")
+
+
+@contextmanager
+def _distinct() -> Iterator[None]:
+    try:
+        yield
+    except (IntegrityError, psycopg.IntegrityError):
+        raise Conflict("The checkpoint's key, the pause's id or the child's id is already in use.") from None
