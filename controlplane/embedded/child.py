@@ -19,7 +19,8 @@ class Child:
         self, command: Sequence[str | Path], *, stop_with: signal.Signals = signal.SIGTERM, **options: Any
     ) -> None:
         self.stop_with = stop_with
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+        options.setdefault("stdin", subprocess.DEVNULL)
+        self.process = subprocess.Popen(command, start_new_session=True, **options)
         self.pid = self.process.pid
         # A shell waits on a pipe from us. If that closes without a word, we are dead.
         self._guard = subprocess.Popen(

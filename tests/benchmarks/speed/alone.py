@@ -1,0 +1,109 @@
+"""Figures that have a target of their own."""
+
+import fcntl
+import time
+from contextlib import ExitStack, contextmanager
+from statistics import median
+
+import psutil
+
+from sessions.actions.signal import signal
+from sessions.actors import SYSTEM
+from sessions.models import Checkpoint, Session
+from tests.support.waiting import wait_until
+
+
+def report(title, seconds):
+    low, middle, high = (1000 * pick(seconds) for pick in (min, median, max))
+    print(f"{title}: {middle:,.0f} ms ({low:,.0f} to {high:,.0f})", flush=True)
+
+
+def start(stage, rounds):
+    with stage.worker():
+        taken = []
+        for _ in range(10 * rounds + 1):
+            began = time.time()
+            taken.append(stage.results(stage.begin("conversation", count=0))[0] - began)
+        report("from a start to its first step", taken[1:])
+
+
+def resume(stage, rounds):
+    with stage.worker():
+        for growing in (False, True):
+            taken = []
+            for _ in range(rounds):
+                session = stage.begin("conversation", count=2000, growing=growing, then_wait=True)
+                stage.await_state([session], "waiting")
+                began = time.time()
+                signal(SYSTEM, session.id, "go")
+                taken.append(stage.results(session)[0] - began)
+            report(f"from a signal to the next step after 2,000{', growing conversation' * growing}", taken)
+
+
+@contextmanager
+def inside_slow_calls(stage, count):
+    """Sessions that stay inside a step until the block ends."""
+    with (stage.postgres.home / "gate").open("w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        sessions = stage.begin_many(count, "slow", gate=gate.name)
+        await_attempt(sessions, 1)
+        yield sessions
+
+
+def await_attempt(sessions, nth):
+    running = Checkpoint.objects.filter(session__in=sessions, revision=nth)
+    wait_until(lambda: running.count() == len(sessions), f"attempt {nth}", timeout=600, interval=0.5)
+
+
+def takeover(stage, rounds):
+    wait_until(lambda: stage.one("SELECT now() > pg_postmaster_start_time() + interval '6 s'"))
+    for count in (1, 500):
+        taken = []
+        for _ in range(min(rounds, 5)):
+            with ExitStack() as workers:
+                doomed = workers.enter_context(stage.worker(600))
+                with inside_slow_calls(stage, count) as sessions:
+                    workers.enter_context(stage.worker(600))
+                    killed = time.time()
+                    doomed.kill()
+                    await_attempt(sessions, 2)
+                taken.append(max(stage.results(*sessions)) - killed)
+        report(f"from kill -9 to the last of {count} running again", taken)
+
+
+def crowd(stage, rounds):
+    for count in (1000, 5000):
+        with stage.worker(count) as worker:
+            with inside_slow_calls(stage, count) as sessions:
+                process = psutil.Process(worker.pid)
+                memory = process.memory_info().rss
+                connections = len(process.net_connections("all"))  # every socket, so an upper bound
+            stage.results(*sessions)
+        print(
+            f"{count:,} sessions inside a slow call: {memory / 1e6:,.0f} MB, {connections} connections",
+            flush=True,
+        )
+
+
+def waiting(stage, rounds):
+    with stage.worker() as worker, stage.web() as web:
+        (model,) = stage.await_state([stage.begin("idle")], "waiting")
+        kept = [f'"{f.column}"' for f in Session._meta.concrete_fields if f.column not in ("id", "root")]
+        copy = f"""
+            INSERT INTO agent_sessions_session (id, root, {", ".join(kept)})
+            SELECT new, new, {", ".join(kept)} FROM agent_sessions_session,
+                (SELECT gen_random_uuid() AS new FROM generate_series(1, %s)) AS ids WHERE id = %s
+        """
+        present = 1
+        for count in (100_000, 1_000_000):
+            stage.database.execute(copy, [count - present, model.id])
+            present = count
+            stage.database.execute("VACUUM ANALYZE agent_sessions_session")
+            stage.database.execute("CHECKPOINT")
+            before = stage.cpu_seconds(worker, web)
+            time.sleep(30)
+            share = (stage.cpu_seconds(worker, web) - before) / 30
+            print(
+                f"{count:,} waiting sessions: {share:.1%} of a core for PostgreSQL, web and worker",
+                flush=True,
+            )

@@ -1,0 +1,58 @@
+"""Our side. A workflow that returns a time has measured its own body, as the peers' do."""
+
+import fcntl
+import time
+from pathlib import Path
+
+import controlplane as cp
+from tests.benchmarks.speed import work
+
+step = cp.step(work.small)
+effect = cp.effect(name="change", idempotent=True)(work.small)
+
+
+@cp.step
+def reply(history):
+    return work.message(len(history))
+
+
+@cp.step
+def clock():
+    return time.time()
+
+
+@cp.step
+def model_call(gate):
+    """Returns when it began. Blocks, as on a socket, until the benchmark lets go of the file's lock."""
+    began = time.time()
+    with Path(gate).open() as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+    return began
+
+
+@cp.workflow
+def steps(count: int, effects: bool = False):
+    call, began = effect if effects else step, time.perf_counter()
+    for n in range(count):
+        call(n)
+    return time.perf_counter() - began
+
+
+@cp.workflow
+def conversation(count: int, growing: bool = True, then_wait: bool = False):
+    history = []
+    for n in range(count):
+        history.append(reply(history) if growing else step(n))
+    if then_wait:
+        cp.wait_for("go")
+    return clock()
+
+
+@cp.workflow
+def slow(gate: str):
+    return model_call(gate)
+
+
+@cp.workflow
+def idle():
+    cp.sleep(10**8)
