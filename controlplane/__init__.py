@@ -8,6 +8,7 @@ from controlplane import names
 names.claim()
 
 if TYPE_CHECKING:
+    from controlplane.agents.agent import Agent
     from controlplane.sdk.attempt import idempotency_key
     from controlplane.sdk.children import Child, spawn
     from controlplane.sdk.decorators import effect, step, workflow
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # Each is imported on first use, so that the commands, which share this package, start quickly.
 _HOMES = {
+    "agents.agent": ["Agent"],
     "sdk.attempt": ["idempotency_key"],
     "sdk.children": ["Child", "spawn"],
     "sdk.decorators": ["effect", "step", "workflow"],
@@ -25,7 +27,7 @@ _HOMES = {
     "sdk.waits": ["ask", "changed", "now", "session_id", "sleep", "uuid", "wait_for"],
 }
 __all__ = [
-    "Child", "ChildFailed", "Fail", "NotApplied", "Pause", "Rejected", "RetryAfter", "UsageError",
+    "Agent", "Child", "ChildFailed", "Fail", "NotApplied", "Pause", "Rejected", "RetryAfter", "UsageError",
     "ask", "changed", "effect", "idempotency_key", "now", "parallel", "session_id", "sleep", "spawn", "step",
     "uuid", "wait_for", "workflow",
 ]  # fmt: skip

@@ -67,6 +67,11 @@ def size(messages: Sequence[Message]) -> int:
     return characters // 4
 
 
+def unmasked(messages: Sequence[Message]) -> int:
+    """How many tool outputs the model is shown whole: the count that answers are reported to decay with."""
+    return sum(message["role"] == "tool" for message in messages[latest(messages)[0]["mask_before"] :])
+
+
 def is_due(messages: Sequence[Message], policy: Compaction) -> bool:
     state, since = latest(messages)
     if sum(message["role"] == "tool" for message in since) >= policy.calls:

@@ -1,6 +1,5 @@
 """Which model to call, and what a call consists of."""
 
-import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -9,8 +8,7 @@ from urllib.parse import urlsplit
 from typing_extensions import TypedDict
 
 from controlplane.agents.transcript import Message
-
-PROVIDERS = ("anthropic", "bedrock", "openai")
+from sessions.model_names import problem_with
 
 
 @dataclass(frozen=True)
@@ -33,17 +31,8 @@ class Model:
     price: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        if self.provider not in PROVIDERS or not self.name or self.name != self.name.strip():
-            close = difflib.get_close_matches(self.provider.lower(), PROVIDERS, n=1)
-            hint = (
-                f" Did you mean {close[0]}:{self.name}?"
-                if close and self.name.strip() == self.name != ""
-                else ""
-            )
-            raise ValueError(
-                f"{self.id!r} is not a model. Write anthropic:NAME, bedrock:ID or openai:NAME "
-                f"(also for a server that is compatible with OpenAI).{hint}"
-            )
+        if problem := problem_with(self.id):
+            raise ValueError(problem)
         if self.key_env is not None and not self.key_env.isidentifier():
             raise ValueError("key_env is the name of an environment variable, not the key.")
         if self.key_env and self.provider == "bedrock":

@@ -3,7 +3,7 @@
 import inspect
 import json
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import jsonschema
@@ -35,12 +35,16 @@ class Parameters:
             described.pop("title", None)
 
     @classmethod
-    def of(cls, function: Callable[..., Any]) -> "Parameters":
+    def of(cls, function: Callable[..., Any], hidden: Collection[str] = ()) -> "Parameters":
         name = getattr(function, "__name__", repr(function))
         try:
             hints = typing.get_type_hints(inspect.unwrap(function), include_extras=True)
             annotated = {}
             for parameter in inspect.signature(function).parameters.values():
+                if parameter.name in hidden:
+                    if parameter.default is parameter.empty:
+                        raise TypeError(f"no model can pass `{parameter.name}`, so it needs a default")
+                    continue
                 if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                     raise TypeError(f"a model passes arguments by name, which `{parameter}` does not allow")
                 default = ... if parameter.default is parameter.empty else parameter.default

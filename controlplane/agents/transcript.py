@@ -128,6 +128,14 @@ def user(prompt: Prompt) -> User:
     return {"role": "user", "content": [text(item) if isinstance(item, str) else item for item in items]}
 
 
+def from_anything(value: Any) -> User:
+    """A signal cannot be taken back, so one that is no prompt is passed on as JSON."""
+    try:
+        return user(value)
+    except TypeError:
+        return user(json.dumps(value, ensure_ascii=False, default=str, skipkeys=True))
+
+
 def said(value: str) -> Reply:
     """Words of the assistant that no model wrote, such as a greeting."""
     return {"role": "assistant", "text": value, "calls": [], "stop": "done"}

@@ -76,6 +76,10 @@ class Attempt:
     def interrupt(self, cause: Cause, fingerprint: str, summary: str) -> None:
         self._interruptions.append(protocol.Interrupted(cause, self.call.run.now(), fingerprint, summary))
 
+    def blame(self, fingerprint: str, summary: str) -> None:
+        """Name the incident that this attempt's failure belongs to, in place of its error's class."""
+        self.call.blamed = (fingerprint, summary)
+
     def admit(self, target: str) -> float:
         return self.call.run.ask_journal(self.call.run.journal.admit, target)
 

@@ -25,7 +25,7 @@ class Child(Generic[T]):
 
     def __init__(self, spawn: Call, id: str, returns: Any) -> None:
         self.id = id
-        self._key, self._name, self._returns = spawn.key, spawn.name, returns
+        self.result_key, self._name, self._returns = f"{spawn.key}/result", spawn.name, returns
 
     def result(self, *, verify: Callable[[T], object] | None = None) -> T:
         """Wait for its result. Raises ChildFailed; or with `verify`, pauses on a failure or a bad result."""
@@ -46,7 +46,7 @@ class Child(Generic[T]):
 
     def _wait(self, branch: Branch, verify: Callable[[T], object] | None) -> T:
         with branch.run.lock:  # its key is not counted on a branch, so several may wait for one child
-            call = Call(branch, f"{self._key}/result", self._name, Kind.CHILD, {})
+            call = Call(branch, self.result_key, self._name, Kind.CHILD, {})
             call.returns = self._returns
             value: T = call.perform(lambda _: self._advance(call, verify))
             return value

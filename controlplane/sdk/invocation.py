@@ -23,6 +23,7 @@ KEPT_ATTEMPTS = 50
 
 class Invocation(Call):
     traceback: str | None = None  # of the latest attempt, for a pause that may follow
+    blamed: tuple[str, str] | None = None  # the fingerprint and summary of its incident, if it named one
 
     def __init__(self, branch: Branch, key: str, definition: Step, named: dict[str, Any]) -> None:
         self.definition, self.named = definition, named
@@ -113,8 +114,7 @@ class Invocation(Call):
         if delay is None:
             doubled = self.definition.backoff * 2 ** min(facts.get("failures", 1) - 1, 30)
             delay = min(doubled, max(LONGEST_BACKOFF, self.definition.backoff)) * random.uniform(0.8, 1)
-        cause = error.partition(":")[0]
-        fingerprint, summary = f"error:{self.name}:{cause}", f"{self.name} fails with {cause}"
+        fingerprint, summary = self._incident(error)
         if "failing_since" not in facts:
             facts["failing_since"] = now
             self.interruptions.append(Interrupted(Cause.SHORT_RETRY, now, fingerprint, summary))
@@ -129,5 +129,8 @@ class Invocation(Call):
         self.checkpoint.status = status
         count = self.checkpoint.attempts[-1]["number"]
         message = f"{self.name} failed{f' after {count} attempts' if count > 1 else ''}: {error}"
-        fingerprint = f"error:{self.name}:{error.partition(':')[0]}"
-        self.ask(Reason.ERROR, message, {"traceback": traceback}, fingerprint=fingerprint)
+        self.ask(Reason.ERROR, message, {"traceback": traceback}, fingerprint=self._incident(error)[0])
+
+    def _incident(self, error: str) -> tuple[str, str]:
+        cause = error.partition(":")[0]
+        return self.blamed or (f"error:{self.name}:{cause}", f"{self.name} fails with {cause}")

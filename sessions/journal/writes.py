@@ -103,7 +103,9 @@ def _write_child(session: Session, child: Child) -> None:
     inherited = {"parent": session, "root": session.root, "drill": session.drill}
     workflow = find_workflow(child.workflow)
     owner = None if workflow.owner else session.owner
-    create(ENGINE, workflow, child.input, owner=owner, id=child.id, overrides=session.overrides, **inherited)
+    # A prompt or an instruction was written for the parent's agent, not for its subagents.
+    overrides = {k: v for k, v in session.overrides.items() if k not in ("system", "instruction")}
+    create(ENGINE, workflow, child.input, owner=owner, id=child.id, overrides=overrides, **inherited)
 
 
 def _details(checkpoint: Checkpoint) -> dict[str, object]:

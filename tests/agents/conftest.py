@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.agents.desk import LEDGER
 from tests.support.providers import MODELS, Providers
 
 
@@ -30,3 +31,9 @@ def model(request):
 def conversations(shared_data):
     files = sorted((shared_data / "tau2-bench").glob("*.jsonl"))
     return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+
+@pytest.fixture
+def ledger():
+    LEDGER.clear()
+    return LEDGER

@@ -1,7 +1,7 @@
 """One call to a model, with no retries: those belong to the engine."""
 
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -12,6 +12,8 @@ from controlplane.agents.providers.errors import ProviderError
 from controlplane.agents.providers.history import History, alias, prepare
 from controlplane.agents.providers.reading import EndedEarly, Json, OnText, Unreadable
 from controlplane.agents.transcript import Reply
+
+OnSend = Callable[[Request, Json], None]
 
 
 class Translator(Protocol):
@@ -33,25 +35,28 @@ def body_of(request: Request) -> Json:
     return _build(request.model, prepare(request))
 
 
-def complete(request: Request, on_text: OnText = lambda text: None) -> Reply:
+def complete(
+    request: Request, on_text: OnText = lambda text: None, on_send: OnSend = lambda request, body: None
+) -> Reply:
     """Asks the model once, or raises ProviderError. The reply's calls still need `number_calls`."""
     try:
-        return _complete(request, on_text)
+        return _complete(request, on_text, on_send)
     except ProviderError as error:
         error.__context__ = None  # the SDK's own error may quote the key
         if error.kind != "stale_reasoning" or not request.native:
             raise
     # Reasoning can also be bound to an account, which no digest of ours can see.
-    return complete(replace(request, native=False), on_text)
+    return complete(replace(request, native=False), on_text, on_send)
 
 
-def _complete(request: Request, on_text: OnText) -> Reply:
+def _complete(request: Request, on_text: OnText, on_send: OnSend) -> Reply:
     model = request.model
     translator = TRANSLATORS[model.provider]
     if importlib.util.find_spec(translator.SDK) is None:
         raise ProviderError("setup", model, f"its SDK is missing. Install 'controlplane[{model.provider}]'")
     history = prepare(request)
     body = _build(model, history)
+    on_send(request, body)
     try:
         response, url = translator.send(model, body, on_text)
         reply = translator.read(response)

@@ -1,0 +1,148 @@
+"""`cp.Agent`."""
+
+import inspect
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from controlplane.agents import memory, tools, transcript
+from controlplane.agents.budget import Budget
+from controlplane.agents.compaction import Compaction
+from controlplane.agents.conversation import Conversation
+from controlplane.agents.mcp_tools import MCPServer
+from controlplane.agents.model import Model
+from controlplane.agents.tools import Subagent, Tool
+from controlplane.agents.transcript import Prompt
+from controlplane.sdk import dispatch, waits
+from controlplane.sdk.decorators import Duration, effect
+from controlplane.sdk.definitions import Step, Workflow, checked_name, definition_of
+from controlplane.sdk.errors import UsageError
+
+T = TypeVar("T", default=str)
+History = str | bytes | Mapping[str, Any] | Sequence[Any] | None
+_BUDGET, _COMPACTION = Budget(), Compaction()
+
+
+class Agent(Generic[T]):
+    """A model that calls tools until it has an answer. It holds no state, so sessions can share one.
+
+    A tool is a step, an effect, a workflow (run as a child session), a Subagent or an MCPServer. Any other
+    function is taken for an effect. `repeats` is how often in a row a model may make the same calls.
+    """
+
+    def __init__(
+        self,
+        model: str | Model,
+        *,
+        fallback: Sequence[str | Model] = (),
+        system: str = "",
+        tools: Sequence[Callable[..., Any] | Subagent | MCPServer] = (),
+        output: type[T] = str,  # type: ignore[assignment]
+        name: str = "agent",
+        facts: bool = False,
+        parallel: bool = True,
+        repeats: int | None = 3,
+        budget: Budget = _BUDGET,
+        compaction: Compaction | None = _COMPACTION,
+    ) -> None:
+        others = [fallback] if isinstance(fallback, str | Model) else fallback
+        self.models = [m if isinstance(m, Model) else Model(str(m)) for m in (model, *others)]
+        self.name = checked_name(name, "An agent's name")
+        if not isinstance(system, str):
+            raise UsageError("An agent's `system` must be text.")
+        if not isinstance(budget, Budget) or not isinstance(compaction, Compaction | None):
+            raise UsageError("Give `budget` as Budget(usd=...), and `compaction` as Compaction(...) or None.")
+        if repeats is not None and (type(repeats) is not int or repeats < 1):
+            raise UsageError("An agent's `repeats` must be a whole number, one or more, or None.")
+        self.system, self.output, self.facts, self.parallel = system, output, facts, parallel
+        self.repeats, self.budget, self.compaction = repeats, budget, compaction
+        self.servers = [tool for tool in tools if isinstance(tool, MCPServer)]
+        self.tools = [_declared(tool) for tool in tools if not isinstance(tool, MCPServer)]
+
+    @cached_property
+    def own_tools(self) -> dict[str, Tool]:
+        """Made on first use, since an annotation may name a class that is defined further down."""
+        found: dict[str, Tool] = {}
+        for tool in map(_tool, self.tools):
+            if (name := tool.spec["name"]) in found or name in tools.RESERVED:
+                raise UsageError(f"The agent already has a tool named {name}. Give this one another `name=`.")
+            found[name] = tool
+        return found
+
+    def run(self, prompt: Prompt, *, history: History = None) -> T:
+        """The final text, or with `output` a value of that type. `history` is an exported transcript."""
+        return self.conversation(history).send(prompt)
+
+    def arun(self, prompt: Prompt, *, history: History = None) -> Coroutine[Any, Any, T]:
+        """`run`, for async code. Several may be gathered."""
+        return self.conversation(history).asend(prompt)
+
+    def conversation(self, history: History = None) -> Conversation[T]:
+        """For a workflow that sends several messages, or wants the transcript afterwards."""
+        return Conversation(self, [] if history is None else memory.load(history))
+
+    def chat(
+        self,
+        prompt: Prompt | None = None,
+        *,
+        on_reply: Callable[[T], object] | None = None,
+        signal: str = "message",
+        idle: Duration | None = None,
+        history: History = None,
+    ) -> Conversation[T]:
+        """Answer each signal, until one has no value or none comes for `idle`. `on_reply` is an effect."""
+        talk = self.conversation(history)
+        return talk.now(partial(_chat, talk, prompt, on_reply, signal, idle))
+
+    def achat(
+        self,
+        prompt: Prompt | None = None,
+        *,
+        on_reply: Callable[[T], object] | None = None,
+        signal: str = "message",
+        idle: Duration | None = None,
+        history: History = None,
+    ) -> Coroutine[Any, Any, Conversation[T]]:
+        talk = self.conversation(history)
+        return talk.later(partial(_chat, talk, prompt, on_reply, signal, idle))
+
+
+def _chat(
+    talk: Conversation[T], prompt: Any, on_reply: Any, signal: str, idle: Duration | None
+) -> Conversation[T]:
+    deliver: Any = on_reply and _declared(on_reply)
+    if deliver and not isinstance(definition_of(deliver), Step):
+        raise UsageError("`on_reply` must be a function, a step or an effect.")
+    while True:
+        if prompt is None:
+            try:
+                prompt = waits.wait_for(signal, timeout=idle)
+            except TimeoutError:
+                return talk
+            if prompt is None:
+                return talk
+        reply, prompt = talk.answer(transcript.from_anything(prompt)), None
+        if deliver:
+            bound = (deliver.__self__,) if inspect.ismethod(deliver) else ()
+            dispatch.perform(dispatch.prepare(deliver.definition, (*bound, reply), {}))
+
+
+def _declared(tool: Callable[..., Any] | Subagent) -> Callable[..., Any] | Subagent:
+    if isinstance(tool, Subagent) or isinstance(definition_of(tool), Step):
+        return tool
+    if isinstance(definition_of(tool), Workflow):
+        return Subagent(tool)
+    if not callable(tool) or not getattr(tool, "__name__", "").isidentifier():
+        raise UsageError(
+            f"{tool!r:.80} cannot be a tool. Give a named function, a step, an effect, a workflow, "
+            "a Subagent or an MCPServer."
+        )
+    return effect(tool)
+
+
+def _tool(declared: Any) -> Tool:
+    if isinstance(declared, Subagent):
+        return tools.of_subagent(declared)
+    return tools.of_step(declared, declared.definition)

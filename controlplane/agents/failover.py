@@ -1,0 +1,114 @@
+"""One attempt at a model's reply: each model in turn, behind the probe of any that is down."""
+
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from controlplane.agents import recording
+from controlplane.agents.model import Model, Request
+from controlplane.agents.providers.client import complete
+from controlplane.agents.providers.errors import ProviderError
+from controlplane.agents.transcript import Reply
+from controlplane.sdk.attempt import Attempt, current
+from controlplane.sdk.errors import Pause, RetryAfter
+from sessions.words import Cause
+
+CANCELLED = "cancelled"  # the stop reason of a reply that a cancel cut short
+SHOW_EVERY = 0.1
+FIRST_WAIT = 2.0
+LONGEST_WAIT = 60.0
+LONGEST_ASKED = 3600.0  # a provider may name any delay; asking again within the hour costs nothing
+
+
+class ContextOverflow(Exception):
+    """The conversation does not fit the model's context window."""
+
+
+class _Cancelled(Exception):
+    pass
+
+
+class _Stream:
+    """Publishes a reply as it arrives, and so hears of a cancel."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, self._due = attempt, 0.0
+        self.text = ""
+
+    def __call__(self, piece: str) -> None:
+        self.text += piece
+        if time.monotonic() >= self._due:
+            if not self._attempt.show(self.text):
+                raise _Cancelled
+            self._due = time.monotonic() + SHOW_EVERY
+
+
+def candidates(models: Sequence[Model]) -> list[Model]:
+    """The models to try, with an operator's choice in place of the first."""
+    if not (chosen := current().overrides.get("model")):
+        return list(models)
+    try:
+        first = next((model for model in models if model.id == chosen), None) or Model(chosen)
+    except ValueError as error:
+        raise Pause(str(error)) from None
+    return [first, *(model for model in models[1:] if model is not first)]
+
+
+def ask(models: Sequence[Model], request: Request) -> Reply:
+    """The first answer. Raises what tells the engine to wait, to retry or to fetch a person."""
+    attempt = current()
+    failures: list[tuple[Model, ProviderError]] = []
+    for model in models:
+        try:
+            reply = _ask_one(attempt, replace(request, model=model))
+        except ProviderError as error:
+            if error.kind == "overflow":
+                raise ContextOverflow(str(error)) from None
+            failures.append((model, error))
+            attempt.record(failures=[str(error) for _, error in failures])
+            continue
+        if failures and _last_model(request) != model.id:
+            attempt.interrupt(Cause.FAILOVER, *_incident(*failures[0]))
+        return reply
+    raise _verdict(attempt, failures)
+
+
+def _ask_one(attempt: Attempt, request: Request) -> Reply:
+    model, stream = request.model, _Stream(attempt)
+    if wait := attempt.admit(model.target):
+        raise ProviderError(
+            "outage", model, "it is down, and another call will find out when it is back", wait
+        )
+    try:
+        reply = complete(request, stream, recording.sending)
+    except _Cancelled:
+        reply = {"role": "assistant", "text": stream.text, "calls": [], "stop": "cut_off"}
+        reply |= {"stop_reason": CANCELLED, "model": model.id}
+    except ProviderError as error:
+        if error.kind != "setup":
+            attempt.mark(model.target, up=error.kind != "outage")
+        raise
+    attempt.mark(model.target, up=True)
+    recording.usage(model.id, reply.get("usage"), reply.get("usd"))
+    return reply
+
+
+def _verdict(attempt: Attempt, failures: list[tuple[Model, ProviderError]]) -> Exception:
+    message = " ".join(str(error) for _, error in failures)
+    if passing := [failure for failure in failures if failure[1].kind in ("outage", "rate_limit")]:
+        attempt.blame(*_incident(*passing[0]))
+        backoff = min(FIRST_WAIT * 2 ** min(len(attempt.call.checkpoint.attempts) - 1, 10), LONGEST_WAIT)
+        waits = [error.retry_after or backoff * random.uniform(0.8, 1) for _, error in passing]
+        return RetryAfter(min(*waits, LONGEST_ASKED), message)
+    attempt.blame(*_incident(*failures[0]))
+    return next((error for _, error in failures if error.kind == "bad_reply"), Pause(message))
+
+
+def _incident(model: Model, error: ProviderError) -> tuple[str, str]:
+    what = {"outage": "is down", "rate_limit": "is rate limited"}.get(error.kind)
+    return f"model:{model.target}:{error.kind}", f"{model.target} {what}" if what else str(error)
+
+
+def _last_model(request: Request) -> str | None:
+    return next((m.get("model") for m in reversed(request.messages) if m["role"] == "assistant"), None)

@@ -1,0 +1,102 @@
+"""An MCP server's tools as steps and effects."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from controlplane.agents import schemas, tools
+from controlplane.agents.mcp_client import Connection, NotSent
+from controlplane.agents.tools import Tool
+from controlplane.sdk import dispatch
+from controlplane.sdk.attempt import idempotency_key
+from controlplane.sdk.decorators import KEYS_LAST, Duration
+from controlplane.sdk.definitions import Effect, Step, checked_name
+from controlplane.sdk.errors import NotApplied, Pause, UsageError, seconds
+
+KEY = "controlplane/idempotency-key"  # in each call's `_meta`, for servers that make use of one
+
+
+class MCPServer:
+    """`target` is a command as a list, for stdio, or a URL.
+
+    Every tool is an effect. Only a `trusted` server's hints can make one a step, or safe to send again.
+    `approval` is True for all effects, or names tools. `reconcile` maps a tool to its look-up.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        target: str | Sequence[str],
+        *,
+        trusted: bool = False,
+        only: Collection[str] | None = None,
+        approval: bool | Collection[str] = False,
+        reconcile: Mapping[str, Callable[..., Any]] | None = None,
+        settle: Duration = 30,
+        timeout: Duration = 60,
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        cwd: str | None = None,
+    ) -> None:
+        self.name = checked_name(name, "An MCP server's name")
+        if not target or (isinstance(target, str) and not target.startswith(("http://", "https://"))):
+            raise UsageError(f'The MCP server {name} needs a URL, or a command as a list: ["program", "-x"].')
+        if isinstance(only, str) or isinstance(approval, str):
+            raise UsageError(f"`only` and `approval` of the MCP server {name} take a list of tools' names.")
+        self._trusted, self._only, self._approval = trusted, only, approval
+        self._reconcile, self._settle = dict(reconcile or {}), seconds(settle, "`settle`")
+        self._connection = Connection(
+            name, target, timeout=seconds(timeout, "`timeout`"), env=env, headers=headers, cwd=cwd
+        )
+        self._listing = Step(function=self._list_tools, name=f"{name}.list_tools")
+
+    def close(self) -> None:
+        """Disconnect, and stop a stdio server. The next call connects again."""
+        self._connection.close()
+
+    def offer(self, taken: Collection[str]) -> list[Tool]:
+        """Its tools, from a listing that is on record. A name that is taken gets the server's in front."""
+        offered = []
+        for listed in dispatch.perform(dispatch.prepare(self._listing, (), {})):
+            name = f"{self.name}.{listed['name']}" if listed["name"] in taken else listed["name"]
+            offered.append(
+                Tool(
+                    {"name": name, "description": listed["description"], "schema": listed["schema"]},
+                    partial(schemas.check, listed["schema"]),
+                    partial(tools.perform, self._definition(listed)),
+                )
+            )
+        return offered
+
+    def _list_tools(self) -> list[dict[str, Any]]:
+        listing = self._connection.list_tools()
+        names = [tool["name"] for tool in listing]
+        gated = () if isinstance(self._approval, bool) else self._approval
+        if unknown := {*(self._only or ()), *gated, *self._reconcile} - set(names):
+            # A misspelt name under `approval` would otherwise let the real tool through.
+            raise Pause(f"The MCP server {self.name} has no tool {min(unknown)}. It has {', '.join(names)}.")
+        return [tool for tool in listing if self._only is None or tool["name"] in self._only]
+
+    def _definition(self, listed: dict[str, Any]) -> Step:
+        tool = listed["name"]
+
+        def call(**arguments: Any) -> Any:
+            try:
+                return self._connection.call(tool, arguments, {KEY: idempotency_key()})
+            except NotSent as error:
+                raise NotApplied(str(error)) from None
+
+        name = f"{self.name}.{tool}"
+        named = not isinstance(self._approval, bool) and tool in self._approval
+        if self._trusted and listed["read_only"] and not named:
+            return Step(function=call, name=name)
+        effect = Effect(
+            function=call,
+            name=name,
+            approval=named or self._approval is True,
+            idempotent=KEYS_LAST if self._trusted and listed["idempotent"] else None,
+            reconcile=self._reconcile.get(tool),
+            settle=self._settle,
+        )
+        effect.signature.schema = listed["schema"]  # what an approver's edit must fit
+        return effect

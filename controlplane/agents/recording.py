@@ -1,0 +1,57 @@
+"""What a step that calls a model keeps beside its result, for costs and the conversation page."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from controlplane.agents.model import Request
+from controlplane.agents.transcript import Message, Usage
+from controlplane.sdk.attempt import current
+from sessions.values import clean, digest
+
+CONVERSATION = "conversation"  # the checkpoint's fact that says which conversation it belongs to
+INSTRUCTION = "cp.instruction"  # the signal that carries an operator's words
+
+
+def usage(model: str, tokens: Usage | None, usd: float | None) -> None:
+    """Add one answered call to the running step's totals. What is unknown is never counted as nothing."""
+    facts = current().call.facts
+    facts["model"] = clean(model)
+    counts = tokens or Usage(input=0, output=0, cache_read=0, cache_write=0)
+    facts["input_tokens"] = facts.get("input_tokens", 0) + counts["input"]
+    facts["output_tokens"] = facts.get("output_tokens", 0) + counts["output"]
+    facts["cached_tokens"] = facts.get("cached_tokens", 0) + counts["cache_read"]
+    if usd is None:
+        facts["unpriced"] = True
+    else:
+        facts["usd"] = facts.get("usd", 0) + usd
+
+
+def conversation(messages: Sequence[Message], request: dict[str, Any] | None = None) -> None:
+    """For steps other than an Agent's: the transcript up to and with the reply, and the body as sent."""
+    attempt = current()
+    branch = attempt.call.key.rpartition("/")[0]
+    attempt.call.facts[CONVERSATION] = f"{branch}/{fingerprint(list(messages[:1]))[:8]}"
+    attempt.record(messages=list(messages), request=request)
+
+
+def sending(request: Request, body: dict[str, Any]) -> None:
+    """All that, with the step's arguments, rebuilds the body, and a digest that proves it the same."""
+    model = request.model
+    current().record(
+        model=model.id,
+        system=request.system,
+        tools=list(request.tools),
+        options={
+            "max_tokens": model.max_tokens,
+            "stream": model.stream,
+            "settings": dict(model.settings),
+            "own_server": "max_tokens" in body,
+            "native": request.native,
+        },
+        sent=fingerprint(body),
+    )
+
+
+def fingerprint(value: Any) -> str:
+    return digest(json.dumps(value, sort_keys=True, default=str))

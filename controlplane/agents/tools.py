@@ -1,0 +1,112 @@
+"""What a model may call: steps, effects, subagents, and the few tools that read the transcript."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from controlplane.agents import compaction, memory, outcomes, schemas, transcript
+from controlplane.agents.model import ToolSpec
+from controlplane.agents.schemas import Parameters
+from controlplane.agents.transcript import Call, Message, Result
+from controlplane.sdk import dispatch
+from controlplane.sdk.annotations import accept
+from controlplane.sdk.branch import current_branch
+from controlplane.sdk.children import spawn
+from controlplane.sdk.definitions import Step, Workflow, definition_of
+from controlplane.sdk.errors import Rejected, UsageError
+from sessions.values import jsonable
+
+FINAL_ANSWER = "final_answer"
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    spec: ToolSpec
+    parse: Callable[[Arguments], Arguments]  # raises BadArguments
+    run: Callable[[Call, Arguments], Result]
+
+
+@dataclass(frozen=True)
+class Subagent:
+    """A workflow that a model may start as a child session. `verify` judges its result first."""
+
+    workflow: Callable[..., Any]
+    _: KW_ONLY
+    verify: Callable[[Any], object] | None = None
+
+
+def of_step(function: Callable[..., Any], definition: Step) -> Tool:
+    parameters = Parameters.of(function, definition.signature.ignored)
+    bound = (function.__self__,) if inspect.ismethod(function) else ()
+    spec = _spec(definition.name, inspect.getdoc(function), parameters)
+    return Tool(spec, parameters.parse, lambda call, named: perform(definition, call, named, bound))
+
+
+def perform(definition: Step, call: Call, arguments: Arguments, bound: tuple[Any, ...] = ()) -> Result:
+    invocation = dispatch.prepare(definition, bound, arguments)
+    try:
+        dispatch.perform(invocation)
+    except Exception as error:  # any other cp.Fail ends the session, as its author meant
+        if not isinstance(error, (Rejected, *definition.raises)):
+            raise
+    return outcomes.result_of(call, invocation.checkpoint, invocation.run.store.unpack)
+
+
+def of_subagent(subagent: Subagent) -> Tool:
+    if not isinstance(definition := definition_of(subagent.workflow), Workflow):
+        raise UsageError("A Subagent takes a function marked with @cp.workflow.")
+    parameters, returns = Parameters.of(subagent.workflow), definition.signature.returns
+
+    def verify(value: Any) -> object:
+        accept(returns, jsonable(value), "result")
+        return subagent.verify is None or subagent.verify(value)
+
+    def run(call: Call, arguments: Arguments) -> Result:
+        branch = current_branch("A subagent")
+        child = spawn(subagent.workflow, **arguments)
+        child.result(verify=verify)
+        return outcomes.result_of(call, branch.run.checkpoints[child.result_key], branch.run.store.unpack)
+
+    return Tool(_spec(definition.name, inspect.getdoc(subagent.workflow), parameters), parameters.parse, run)
+
+
+def final_answer(output: Any) -> Tool:
+    parameters = Parameters({"answer": (output, ...)})
+    spec = _spec(FINAL_ANSWER, "Give your final answer. Call it alone, once the work is done.", parameters)
+    return Tool(spec, parameters.parse, lambda call, _: transcript.result(call, "ok", "Received."))
+
+
+def for_recall(messages: Sequence[Message]) -> Tool:
+    def run(call: Call, arguments: Arguments) -> Result:
+        if (page := compaction.recall(messages, **arguments)) is None:
+            return transcript.result(call, "error", f"There is no output of a call {arguments['call']!r}.")
+        return {"role": "tool", "call": call["id"], "status": "ok", "content": page}
+
+    spec = _spec(compaction.RECALL, "Read again a tool's output that is shown as masked or cut.", _RECALL)
+    return Tool(spec, _RECALL.parse, run)
+
+
+def for_facts(messages: Sequence[Message]) -> list[Tool]:
+    """A fact needs no record of its own: the call that saves it is in the transcript."""
+
+    def recall(call: Call, _: Arguments) -> Result:
+        content = schemas.content_of(memory.facts(messages))
+        return {"role": "tool", "call": call["id"], "status": "ok", "content": content}
+
+    save = _spec(memory.SAVE_FACT, "Keep a fact under a name, however long the conversation gets.", _FACT)
+    return [
+        Tool(save, _FACT.parse, lambda call, _: transcript.result(call, "ok", "Saved.")),
+        Tool(_spec("recall_facts", "List the facts that you have saved.", _NOTHING), _NOTHING.parse, recall),
+    ]
+
+
+def _spec(name: str, description: str | None, parameters: Parameters) -> ToolSpec:
+    return {"name": name, "description": description or "", "schema": parameters.schema}
+
+
+_RECALL = Parameters({"call": (Annotated[str, "As given in the mask."], ...), "offset": (int, 0)})
+_FACT = Parameters({"name": (str, ...), "value": (str, ...)})
+_NOTHING = Parameters({})
+RESERVED = (FINAL_ANSWER, compaction.RECALL, memory.SAVE_FACT, "recall_facts")
