@@ -3,6 +3,16 @@
 from urllib.parse import urlencode
 from uuid import UUID
 
+from django.conf import settings
+
+
+def absolute(path: str) -> str:
+    return f"{settings.PUBLIC_URL}{path}"
+
+
+def sign_in(code: str) -> str:
+    return f"/sign-in/link/{code}/"
+
 
 def session(session_id: UUID) -> str:
     return f"/sessions/{session_id}/"

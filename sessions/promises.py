@@ -1,8 +1,13 @@
 """What became of a promise made to a customer."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
-from sessions.models import Checkpoint, Session
+from sessions.errors import NotFound
+from sessions.masking import Masker
+from sessions.models import Checkpoint, Session, StatusLink
+from sessions.values import clean, digest
 from sessions.words import COMMITTED, Kind, Status
 
 
@@ -14,3 +19,25 @@ def promise_state(session: Session, checkpoint: Checkpoint) -> Literal["pending"
     ):
         return "kept"
     return "broken" if session.ended else "pending"
+
+
+@dataclass(frozen=True)
+class Promise:
+    text: str
+    state: str
+    made_at: datetime
+
+
+def behind_status_link(secret: str) -> list[Promise]:
+    """All that a customer may see, oldest first. A revoked link looks like one that never was."""
+    good = StatusLink.objects.filter(revoked_at=None, session__erased_at=None)
+    link = good.filter(digest=digest(clean(secret))).select_related("session__workflow").first()
+    if link is None:
+        raise NotFound("This link is not valid any more. Ask whoever sent it for a new one.")
+    session, masker = link.session, Masker.of(link.session)
+    made = session.checkpoints.filter(promise__isnull=False)
+    return [
+        Promise(masker.scrub(step.promise), promise_state(session, step), step.started_at)
+        for step in made.only("session", "promise", "kind", "status", "started_at").order_by("position")
+        if step.promise
+    ]

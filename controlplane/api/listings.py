@@ -36,7 +36,9 @@ def open_pauses(
     rows = Pause.objects.filter(closed_at=None, session__in=_sessions_of(actor, workflow, owner))
     if reasons := _words(Reason, reason):
         rows = rows.filter(reason__in=reasons)
-    return rows.select_related("session__owner", "session__workflow").order_by("opened_at", "id")
+    return rows.select_related("session__owner", "session__workflow", "acknowledged_by").order_by(
+        "opened_at", "id"
+    )
 
 
 def _sessions_of(actor: Actor, workflow: str, owner: str) -> QuerySet[Session]:

@@ -39,6 +39,10 @@ class PauseDetail(Shape):
     """JSON Schema of a decision's `value`."""
     approvers: int
     approved_by: list[str]
+    acknowledged_by: str | None
+    """Who has said "I'm on it"."""
+    escalated_to: str | None
+    """The last person on the escalation path to have been told."""
     opened_at: datetime
     due_at: datetime | None
     expires_at: datetime | None
@@ -181,6 +185,8 @@ def pause_detail(pause: Pause, masker: Masker | None = None) -> PauseDetail:
         value_schema=pause.schema,
         approvers=pause.approvers,
         approved_by=pause.approved_by,
+        acknowledged_by=pause.acknowledged_by.name if pause.acknowledged_by else None,
+        escalated_to=pause.escalated_to or None,
         opened_at=pause.opened_at,
         due_at=pause.due_at,
         expires_at=pause.expires_at,

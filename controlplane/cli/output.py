@@ -33,6 +33,18 @@ def say(text: str) -> None:
     click.echo(printable(text))
 
 
+def report(as_json: bool, value: Any, sentence: str) -> None:
+    """What an action came to, for a program or for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        say(sentence)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 

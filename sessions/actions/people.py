@@ -93,6 +93,8 @@ def issue_token(
     _require_self_or_admin(actor, user)
     scope = None if workflows is None else [identifier(name, "workflow's name") for name in workflows]
     secret = f"cp_{secrets.token_urlsafe(32)}"
+    if life is not None and life <= timedelta():
+        raise Invalid("A token must last for some time. Leave its life out for one that never expires.")
     expires = timezone.now() + life if life else None
     token = Token.objects.create(
         user=user, digest=digest(secret), label=note_text(label), workflows=scope, expires_at=expires

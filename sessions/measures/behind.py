@@ -8,6 +8,7 @@ from sessions.measures import apart, responses, verdicts
 from sessions.measures.scope import Scope
 from sessions.spreadsheet import csv_lines
 
+CSV = "text/csv; charset=utf-8"
 Row = verdicts.Verdict | responses.Response | apart.Uncounted
 COUNTS: dict[str, type[Row]] = {
     **dict.fromkeys(verdicts.CONDITIONS, verdicts.Verdict),

@@ -36,3 +36,13 @@ def break_down(scope: Scope, rows: str, time: str, totals: str, make: Callable[.
 def share(count: int, of: int) -> float | None:
     """An empty denominator is no data, never 100%."""
     return count / of if of else None
+
+
+def percent(count: int, of: int) -> str:
+    """Rounding never makes all or none out of nearly all or nearly none."""
+    if not of:
+        return "no data"
+    tenths = round(1000 * count / of)
+    if 0 < count < of:
+        tenths = min(max(tenths, 1), 999)
+    return f"{tenths / 10:g}%"

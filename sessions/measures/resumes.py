@@ -7,6 +7,12 @@ from sessions.measures.breakdown import Breakdown, break_down, share
 from sessions.measures.scope import Scope
 from sessions.measures.verdicts import CONDITIONS, VERDICTS
 
+MEASURES = {
+    "resumed": "Resumed without data loss",
+    "checkpoint_preserved": "Checkpoint preserved",
+    "same_owner": "Same owner",
+    "completed_after": "Completed after interruption",
+}
 _COUNTS = (
     "interrupted",
     "resumed",

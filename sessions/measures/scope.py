@@ -10,6 +10,7 @@ from django.utils import timezone
 from sessions.actions.start import find_workflow
 from sessions.actions.users import find_any_user
 from sessions.errors import Invalid, suggest
+from sessions.moments import parse_moment
 from sessions.words import COUNTED_APART, Cause, Reason
 
 CAUSES = [word.value for word in dict.fromkeys([*Cause, *Reason]) if word not in COUNTED_APART]
@@ -48,6 +49,13 @@ class Scope:
             find_any_user(owner).name if owner else None,
             cause or None,
         )
+
+    @classmethod
+    def typed(cls, since: str, until: str, workflow: str, owner: str, cause: str) -> "Scope":
+        """From text, as the API and the command get it."""
+        start = parse_moment(since, "since") if since else None
+        end = parse_moment(until, "until", end_of_day=True) if until else None
+        return cls.checked(start, end, workflow, owner, cause)
 
     @property
     def unit(self) -> str:

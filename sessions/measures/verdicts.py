@@ -82,9 +82,9 @@ VERDICTS = """
         JOIN agent_sessions_session s ON s.id = late.session_id
         WHERE late.outcome = 'ok' AND c.kind = 'effect' AND c.facts->>'idempotent' IS DISTINCT FROM 'true'
           AND c.status IN ('done', 'unverified') AND EXISTS (
-            SELECT FROM jsonb_array_elements(c.attempts) attempt
-            WHERE (attempt->>'number')::integer > late.attempt
-              AND attempt->>'outcome' NOT IN ('not_applied', 'deferred'))
+            SELECT FROM jsonb_array_elements(c.attempts) later
+            WHERE (later->>'number')::integer > late.attempt
+              AND later->>'outcome' NOT IN ('not_applied', 'deferred'))
         UNION
         SELECT s.root FROM agent_sessions_session s JOIN agent_sessions_pause p ON p.session_id = s.id
         WHERE s.origin_id IS NOT NULL AND p.choice = 'run_again'

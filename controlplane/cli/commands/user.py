@@ -103,3 +103,61 @@ def link(name: str, user: str | None) -> None:
 
     code = issue_sign_in_code(acting(user), find_user(name))
     click.echo(f"{config.public_url()}/sign-in/link/{code}/")
+
+
+successor_option = click.option("--successor", metavar="USER", help="Who takes their unfinished sessions.")
+
+
+@command.command()
+@click.argument("name")
+@click.option("--role", help="viewer, operator or admin.")
+@click.option("--email", help='Where alerts reach them; "" for nowhere.')
+@successor_option
+@as_option
+def change(name: str, role: str | None, email: str | None, successor: str | None, user: str | None) -> None:
+    """Change a user's role or email address.
+
+    \b
+    Example:
+      controlplane user change support-lead --email lead@example.com
+    """
+    if role is None and email is None:
+        raise click.UsageError("Give --role or --email.")
+    join()
+    from sessions.actions.users import change_user
+
+    changed = change_user(acting(user), name, role=role, email=email, successor=successor)
+    say(f"{changed.name} has the {changed.role} role and {changed.email or 'no email address'}.")
+
+
+@command.command()
+@click.argument("name")
+@successor_option
+@as_option
+def disable(name: str, successor: str | None, user: str | None) -> None:
+    """End a user's sign-ins and stop their tokens. An owner of unfinished sessions needs a successor.
+
+    \b
+    Example:
+      controlplane user disable day-shift --successor night-shift
+    """
+    join()
+    from sessions.actions.users import disable_user
+
+    say(f"{disable_user(acting(user), name, successor=successor).name} is disabled.")
+
+
+@command.command()
+@click.argument("name")
+@as_option
+def enable(name: str, user: str | None) -> None:
+    """Let a disabled user back in. Their tokens work again.
+
+    \b
+    Example:
+      controlplane user enable day-shift
+    """
+    join()
+    from sessions.actions.users import enable_user
+
+    say(f"{enable_user(acting(user), name).name} is enabled.")

@@ -1,6 +1,7 @@
 """Mark the sessions that should be moving and are not, so that they reach their owners."""
 
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -66,7 +67,10 @@ _STALLED = """
 
 
 def run() -> None:
-    terms = {"without_worker": WITHOUT_WORKER, "limit": timedelta(seconds=settings.STALL_SECONDS)}
+    terms: dict[str, Any] = {
+        "without_worker": WITHOUT_WORKER,
+        "limit": timedelta(seconds=settings.STALL_SECONDS),
+    }
     with connection.cursor() as cursor:
         cursor.execute(_STALLED, terms)
         rows = cursor.fetchall()

@@ -1,0 +1,76 @@
+from typing import Any
+
+from ninja import Query, Router, Status
+
+from controlplane.api import operations
+from controlplane.api.auth import Request
+from controlplane.api.bodies import Input
+from controlplane.api.operations import AddressDetail, DeliveryDetail
+from controlplane.api.paging import Page, Paging, page
+from controlplane.api.shapes import Shape
+from sessions.actions import addresses
+from sessions.words import Role
+
+router = Router(tags=["Alerts"])
+
+
+class AddressToAdd(Input):
+    target: str
+    """An email address, a webhook's URL or an Apprise URL."""
+    user: str | None = None
+    """Whose alerts go there. Default: everybody's."""
+
+
+class NewAddress(AddressDetail):
+    secret: str | None
+    """Signs a webhook's requests. Shown this once."""
+
+
+class Tested(Shape):
+    arrived: bool
+    error: str
+
+
+class Resent(Shape):
+    deliveries: int
+
+
+@router.get("/addresses", response=list[AddressDetail])
+def list_addresses(request: Request) -> list[AddressDetail]:
+    """Admins only. Where alerts go, besides each user's email address."""
+    request.auth.require(Role.ADMIN)
+    return operations.addresses()
+
+
+@router.post("/addresses", response={201: NewAddress})
+def add_address(request: Request, body: AddressToAdd) -> Status[NewAddress]:
+    """Admins only."""
+    address = addresses.add_address(request.auth, body.target, user=body.user)
+    return Status(201, NewAddress(**dict(operations.address_detail(address)), secret=address.secret or None))
+
+
+@router.delete("/addresses/{id}", response={204: None})
+def remove_address(request: Request, id: int) -> Status[None]:
+    """Admins only."""
+    addresses.remove_address(request.auth, id)
+    return Status(204, None)
+
+
+@router.post("/addresses/{id}/test", response=Tested)
+def test_address(request: Request, id: int) -> Tested:
+    """Admins only. Send a test alert now."""
+    error = addresses.send_test(request.auth, id)
+    return Tested(arrived=not error, error=error)
+
+
+@router.get("/deliveries", response=Page[DeliveryDetail])
+def list_deliveries(request: Request, query: Query[Paging]) -> dict[str, Any]:
+    """Admins only. The outbox of the last 30 days, newest first."""
+    request.auth.require(Role.ADMIN)
+    return page(operations.deliveries(), query, operations.delivery_detail)
+
+
+@router.post("/deliveries/resend", response=Resent)
+def resend_deliveries(request: Request) -> Resent:
+    """Admins only. Try every alert that has failed again, now."""
+    return Resent(deliveries=addresses.resend_failed(request.auth))

@@ -1,0 +1,75 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.http import StreamingHttpResponse
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from controlplane.api.auth import Request
+from controlplane.api.operations import ResumeReport, flattened, resume_report
+from controlplane.downloads import download
+from sessions.measures import behind
+from sessions.measures.responses import Responses, responses
+from sessions.measures.scope import Scope
+
+router = Router(tags=["Metrics"])
+_MOMENT = "A date, a time (UTC unless it says otherwise) or how long ago, such as 7d."
+
+
+class Period(BaseModel):
+    since: str = Field("", description=f"{_MOMENT} Default: the beginning.")
+    until: str = Field("", description=f"{_MOMENT} A date includes that day.")
+    workflow: str = ""
+    owner: str = ""
+    cause: str = ""
+
+    def scope(self) -> Scope:
+        return Scope.typed(self.since, self.until, self.workflow, self.owner, self.cause)
+
+
+class Count(Period):
+    count: str = Field("interrupted", description=f"One of {', '.join(behind.COUNTS)}.")
+
+
+class CountPage(Count):
+    limit: int = Field(50, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+@dataclass(frozen=True)
+class ResponseReport(Responses):
+    """Counts of the pauses opened in the period."""
+
+    unit: str
+    over_time: dict[str, Responses]
+    by_workflow: dict[str, Responses]
+    by_owner: dict[str, Responses]
+    by_cause: dict[str, Responses]
+
+
+@router.get("/metrics/resumes", response=ResumeReport)
+def get_resumes(request: Request, query: Query[Period]) -> ResumeReport:
+    """The four measures, over the sessions first interrupted in the period. With none, a rate is null."""
+    return resume_report(query.scope())
+
+
+@router.get("/metrics/responses", response=ResponseReport)
+def get_responses(request: Request, query: Query[Period]) -> ResponseReport:
+    """Time to acknowledge, and missed deadlines."""
+    scope = query.scope()
+    return ResponseReport(**flattened(scope, responses(scope)))
+
+
+@router.get("/metrics/rows", response=list[behind.Row])
+def list_metric_rows(request: Request, query: Query[CountPage]) -> Sequence[behind.Row]:
+    """The sessions or pauses behind one count, newest first, with their verdicts and reasons."""
+    return behind.rows(query.scope(), query.count, limit=query.limit, offset=query.offset)
+
+
+_FILE = {"description": "The file.", "content": {"text/csv": {}}}
+
+
+@router.get("/metrics/export", openapi_extra={"responses": {200: _FILE}})
+def export_metric_rows(request: Request, query: Query[Count]) -> StreamingHttpResponse:
+    """All the rows behind one count, as CSV."""
+    return download(request, behind.as_csv(query.scope(), query.count), f"{query.count}.csv", behind.CSV)

@@ -1,0 +1,125 @@
+from datetime import datetime
+
+from ninja import Router, Status
+
+from controlplane.api.auth import Request
+from controlplane.api.bodies import Input
+from controlplane.api.operations import UserDetail, user_detail
+from controlplane.api.shapes import Shape
+from sessions import links
+from sessions.actions import people, users
+from sessions.models import User
+from sessions.moments import parse_length
+from sessions.words import Role
+
+router = Router(tags=["People"])
+
+
+class UserToAdd(Input):
+    name: str
+    role: Role = Role.OPERATOR
+    email: str = ""
+
+
+class Succession(Input):
+    successor: str | None = None
+    """Who takes the user's unfinished sessions, if they have any and can no longer own them."""
+
+
+class UserChange(Succession):
+    role: Role | None = None
+    email: str | None = None
+
+
+class TokenToIssue(Input):
+    label: str = ""
+    expires: str | None = None
+    """Such as 12h or 90d. Default: never."""
+    workflows: list[str] | None = None
+    """Makes it an agent's token, which runs these workflows and can never decide a pause."""
+
+
+class NewToken(Shape):
+    token: str
+    """Shown this once."""
+
+
+class SignInLink(Shape):
+    url: str
+
+
+class TokenDetail(Shape):
+    id: int
+    label: str
+    workflows: list[str] | None
+    created_at: datetime
+    expires_at: datetime | None
+    used_at: datetime | None
+    revoked_at: datetime | None
+
+
+_NOBODY, _PLAIN = Succession(), TokenToIssue()
+
+
+@router.get("/users", response=list[UserDetail])
+def list_users(request: Request) -> list[UserDetail]:
+    return [user_detail(user) for user in User.objects.order_by("name")]
+
+
+@router.post("/users", response={201: UserDetail})
+def add_user(request: Request, body: UserToAdd) -> Status[UserDetail]:
+    """Admins only."""
+    return Status(201, user_detail(people.add_user(request.auth, body.name, body.role, email=body.email)))
+
+
+@router.patch("/users/{name}", response=UserDetail)
+def change_user(request: Request, name: str, body: UserChange) -> UserDetail:
+    """Admins only. What is left out stays as it is."""
+    return user_detail(users.change_user(request.auth, name, **body.model_dump()))
+
+
+@router.post("/users/{name}/disable", response=UserDetail)
+def disable_user(request: Request, name: str, body: Succession = _NOBODY) -> UserDetail:
+    """Admins only. 409 if the user owns unfinished sessions and no successor is named."""
+    return user_detail(users.disable_user(request.auth, name, successor=body.successor))
+
+
+@router.post("/users/{name}/enable", response=UserDetail)
+def enable_user(request: Request, name: str) -> UserDetail:
+    """Admins only."""
+    return user_detail(users.enable_user(request.auth, name))
+
+
+@router.post("/users/{name}/sign-in-link", response={201: SignInLink})
+def issue_sign_in_link(request: Request, name: str) -> Status[SignInLink]:
+    """Admins only. It signs the user in once, within 24 hours."""
+    request.auth.require(Role.ADMIN)
+    code = people.issue_sign_in_code(request.auth, people.find_user(name))
+    return Status(201, SignInLink(url=links.absolute(links.sign_in(code))))
+
+
+@router.get("/users/{name}/tokens", response=list[TokenDetail])
+def list_tokens(request: Request, name: str) -> list[TokenDetail]:
+    """Admins only."""
+    request.auth.require(Role.ADMIN)
+    rows = users.find_any_user(name).tokens.order_by("id").values(*TokenDetail.model_fields)
+    return [TokenDetail(**row) for row in rows]
+
+
+# Not for one's own tokens, as the dashboard allows: a token about to expire could then renew itself.
+@router.post("/users/{name}/tokens", response={201: NewToken})
+def issue_token(request: Request, name: str, body: TokenToIssue = _PLAIN) -> Status[NewToken]:
+    """Admins only."""
+    request.auth.require(Role.ADMIN)
+    life = None if body.expires is None else parse_length(body.expires, "expires")
+    holder = people.find_user(name)
+    secret = people.issue_token(request.auth, holder, label=body.label, life=life, workflows=body.workflows)
+    return Status(201, NewToken(token=secret))
+
+
+@router.delete("/tokens/{id}", response={204: None})
+def revoke_token(request: Request, id: int) -> Status[None]:
+    """Admins only."""
+    request.auth.require(Role.ADMIN)
+    people.revoke_token(request.auth, id)
+    return Status(204, None)

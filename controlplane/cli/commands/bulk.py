@@ -1,0 +1,38 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import (
+    acting,
+    as_option,
+    json_option,
+    note_option,
+    session_id,
+)
+from controlplane.cli.output import counted, report, short
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["pause", "resume", "cancel", "retry", "reassign"]))
+@click.argument("sessions", nargs=-1, required=True)
+@click.option("--to", "owner", default="", metavar="USER", help="The new owner, for reassign.")
+@note_option
+@as_option
+@json_option
+def command(
+    action: str, sessions: tuple[str, ...], owner: str, note: str, user: str | None, as_json: bool
+) -> None:
+    """Do one thing to many sessions. Exits with 1 if any refused. retry never touches approvals or doubts.
+
+    \b
+    Examples:
+      controlplane bulk reassign 3f2a9c1e 77c0de12 --to night-shift
+      controlplane list --state paused --json | jq -r '.[].id' | xargs controlplane bulk retry
+    """
+    join()
+    from sessions.actions import bulk
+
+    outcome = bulk.apply(acting(user), action, [session_id(one) for one in sessions], owner=owner, note=note)
+    refusals = [f"{short(session)} was refused: {why}" for session, why in outcome.refused.items()]
+    report(as_json, outcome, "\n".join([f"Done for {counted(len(outcome.done), 'session')}.", *refusals]))
+    if outcome.refused:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,33 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import (
+    acting,
+    as_option,
+    json_option,
+    note_option,
+    session_id,
+)
+from controlplane.cli.output import report, short
+
+
+@click.command()
+@click.argument("session")
+@click.argument("owner")
+@note_option
+@as_option
+@json_option
+def command(session: str, owner: str, note: str, user: str | None, as_json: bool) -> None:
+    """Give a session a new owner, who is told.
+
+    \b
+    Example:
+      controlplane reassign 3f2a9c1e night-shift --note "Customer calls back at 9"
+    """
+    join()
+    from controlplane.api.shapes import session_detail
+    from sessions.actions.ownership import reassign
+
+    actor = acting(user)
+    detail = session_detail(actor, reassign(actor, session_id(session), owner, note=note).id)
+    report(as_json, detail, f"{detail.owner} owns session {short(detail.id)}.")

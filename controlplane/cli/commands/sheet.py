@@ -1,0 +1,40 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import (
+    json_option,
+)
+from controlplane.cli.output import print_fields, print_json
+
+
+@click.command()
+@click.argument("workflow")
+@json_option
+def command(workflow: str, as_json: bool) -> None:
+    """Show a workflow's recovery sheet: who answers for it, how each effect recovers, and the gaps.
+
+    \b
+    Example:
+      controlplane sheet refund_ticket
+    """
+    join()
+    from sessions.actions.start import find_workflow
+    from sessions.sheets import sheets
+
+    [sheet] = sheets([find_workflow(workflow)])
+    if as_json:
+        print_json(sheet)
+        return
+    print_fields(
+        {
+            "workflow": sheet.name,
+            "held by": sheet.held_by,
+            "owner": sheet.owner,
+            "escalates to": ", then ".join(sheet.escalate_to),
+            "deadline": sheet.sla and f"{sheet.sla:g} s",
+            "runbook": sheet.runbook,
+            "done when": sheet.done,
+            "effects": "\n".join(f"{effect.name}: {effect.recovery}" for effect in sheet.effects),
+            "gaps": "\n".join(f"{gap.message} ({gap.about})" for gap in sheet.gaps) or "None.",
+        }
+    )

@@ -1,0 +1,44 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import (
+    json_option,
+    limit_option,
+)
+from controlplane.cli.output import first, print_json, print_table, short
+
+
+@click.command()
+@click.option("--stalls", "of_stalls", is_flag=True, help="List the sessions that are not moving instead.")
+@limit_option
+@json_option
+def command(of_stalls: bool, limit: int, as_json: bool) -> None:
+    """List the workers, with what each runs and its last heartbeat.
+
+    \b
+    Example:
+      controlplane workers --stalls
+    """
+    join()
+    from controlplane.api.operations import stall_detail, stalls
+    from sessions import fleet
+
+    stalled = [stall_detail(stall) for stall in first(stalls(), limit)] if of_stalls else []
+    workers = [] if of_stalls else fleet.workers()[:limit]
+    if as_json:
+        print_json(stalled or workers)
+    elif of_stalls:
+        print_table(
+            ["session", "workflow", "owner", "reason", "since"],
+            [(short(s.session), s.workflow, s.owner, s.reason, s.since) for s in stalled],
+            empty="No session is stalled.",
+        )
+    else:
+        print_table(
+            ["name", "health", "running", "heartbeat", "workflows"],
+            [
+                (w.name, w.health, f"{w.running}/{w.concurrency}", w.heartbeat_at, " ".join(w.workflows))
+                for w in workers
+            ],
+            empty="No worker is running. Start one with `controlplane worker MODULE`.",
+        )
