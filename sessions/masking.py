@@ -3,14 +3,16 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from sessions.models import Session, Workflow
+from django.db.models import Q
+
+from sessions.models import Blob, Checkpoint, Pause, Session, Signal, Workflow
 from sessions.payloads import Payloads
 from sessions.values import Corrupt, clean
 
@@ -29,12 +31,17 @@ class Masker:
     @classmethod
     def of(cls, session: Session) -> "Masker":
         """One that knows every sensitive value in a session. It makes no query if nothing is sensitive."""
-        masker = cls(session.workflow.sensitive)
-        if masker.names:
-            payloads = Payloads(session.id)
-            for text in _stored_texts(session):
-                masker._learn_stored(text, payloads)
-        return masker
+        return cls.of_each([session])[session.id]
+
+    @classmethod
+    def of_each(cls, sessions: Sequence[Session]) -> dict[UUID, "Masker"]:
+        """The same for the sessions of a list, in as many queries as one takes."""
+        maskers = {session.id: cls(session.workflow.sensitive) for session in sessions}
+        guarded = {session.id: session for session in sessions if maskers[session.id].names}
+        payloads = {identity: Payloads(identity) for identity in guarded}
+        for identity, text in _stored_texts(guarded):
+            maskers[identity]._learn_stored(text, payloads[identity])
+        return maskers
 
     def learn(self, value: Any, *, secret: bool = False) -> None:
         if not self.names:
@@ -104,18 +111,21 @@ class Masker:
                 json.loads(text, object_hook=note)
 
 
-def _stored_texts(session: Session) -> Iterator[str]:
+def _stored_texts(sessions: dict[UUID, Session]) -> Iterator[tuple[UUID, str]]:
     """Each piece once, without following references, so that a long conversation is read in linear time."""
-    rows: list[Iterable[str | None]] = [(session.input, session.result)]
-    rows += session.checkpoints.values_list("arguments", "approved", "result")
-    rows += session.pauses.values_list("arguments", "details", "value")
-    rows += session.signals.values_list("value")
-    yield from (text for row in rows for text in row if text)
-    for base, stored in session.blobs.values_list("base", "data"):
+    if not sessions:
+        return
+    theirs = Q(session__in=list(sessions))
+    rows: list[Sequence[Any]] = [(one.id, one.input, one.result) for one in sessions.values()]
+    rows += Checkpoint.objects.filter(theirs).values_list("session", "arguments", "approved", "result")
+    rows += Pause.objects.filter(theirs).values_list("session", "arguments", "details", "value")
+    rows += Signal.objects.filter(theirs).values_list("session", "value")
+    yield from ((identity, text) for identity, *texts in rows for text in texts if text)
+    for identity, base, stored in Blob.objects.filter(theirs).values_list("session", "base", "data"):
         data = bytes(stored)
         with suppress(zlib.error, UnicodeDecodeError):
             text = (zlib.decompress(data[1:]) if data[:1] == b"z" else data[1:]).decode()
-            yield "[" + text.removeprefix(",") if base else text
+            yield identity, "[" + text.removeprefix(",") if base else text
 
 
 def mask(value: Any, workflow: Workflow) -> Any:

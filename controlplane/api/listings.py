@@ -1,5 +1,6 @@
 """Which sessions and pauses a list holds, for the API and the commands alike."""
 
+import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import TypeVar
@@ -19,14 +20,21 @@ Word = TypeVar("Word", bound=StrEnum)
 def sessions(
     actor: Actor, *, state: Sequence[str] = (), workflow: str = "", owner: str = "", search: str = ""
 ) -> QuerySet[Session]:
-    """Newest first. `search` is a session's key or the value of one of its labels."""
+    """Newest first. `search` is the beginning of a session's id, its key, or one of its labels."""
     rows = _sessions_of(actor, workflow, owner).select_related("owner", "workflow")
     if states := _words(State, state):
         rows = rows.filter(state__in=states)
     if search := clean(search).strip():
         labelled = Label.objects.filter(value__iexact=search).values_list("session_id", flat=True)
-        rows = rows.filter(Q(key=search) | Q(id__in=list(labelled[:10_000])))
+        rows = rows.filter(Q(key=search) | Q(id__in=list(labelled[:10_000])) | _id_begins(search))
     return rows.defer("input", "result", "partial", "inherited").order_by("-created_at", "-id")
+
+
+def _id_begins(text: str) -> Q:
+    digits = text.replace("-", "")
+    if not re.fullmatch("[0-9a-fA-F]{8,32}", digits):
+        return Q()
+    return Q(id__range=(digits.ljust(32, "0"), digits.ljust(32, "f")))
 
 
 def open_pauses(

@@ -11,10 +11,11 @@ from sessions.words import Role
 
 
 class Form(forms.Form):
-    template_name_div = template_name = "components/form.html"  # type: ignore[assignment]
+    template_name_div = template_name = "components/form.html"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
 
 
 class TextField(forms.CharField):

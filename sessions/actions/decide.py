@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from sessions import transitions
 from sessions.actors import Actor
@@ -40,9 +41,18 @@ def lock_pause(pause_id: UUID | str) -> tuple[Session, Pause]:
 
 @transaction.atomic
 def decide(
-    actor: Actor, pause_id: UUID | str, choice: str, *, value: Any = NO_VALUE, note: str = ""
+    actor: Actor,
+    pause_id: UUID | str,
+    choice: str,
+    *,
+    value: Any = NO_VALUE,
+    note: str = "",
+    seen: str | None = None,
 ) -> Pause:
-    """Decide a pause, once. An approval that needs a second person stays open until it has one."""
+    """Decide a pause, once. An approval that needs a second person stays open until it has one.
+
+    `seen` is the `edition` that the approver looked at. It is refused if someone has edited the call since.
+    """
     actor.require(Role.OPERATOR)
     session, pause = lock_pause(pause_id)
     choice, note = choice.strip().lower(), note_text(note)
@@ -53,7 +63,11 @@ def decide(
             raise Invalid(f"The choice {choice} takes no value.")
         text = None
     elif choice == "approve":
+        if pause.approved_by and seen is not None and seen != edition(pause):
+            raise Conflict(f"{pause.approved_by[0]} has just edited this call. Look at it again.")
         text = _edits(pause, value)
+        if text is None and pause.value and isinstance(value, dict) and value:
+            pause.value, pause.approved_by = None, []  # edited back to what was asked
         if not _enough_approvers(actor, session, pause, text, note):
             return pause
         text = pause.value
@@ -61,6 +75,11 @@ def decide(
         text = _result(pause, choice, value)
     close_pause(session, pause, actor, choice, value=text, note=note)
     return pause
+
+
+def edition(pause: Pause) -> str:
+    """Changes with each edit of a call that awaits a further approver."""
+    return salted_hmac("edition", pause.value or "").hexdigest()[:16]
 
 
 def _result(pause: Pause, choice: str, value: Any) -> str | None:

@@ -1,22 +1,94 @@
+"""One session: how it stands, its timeline, each step in full, and what an operator can do to it."""
+
 from uuid import UUID
 
+from django import forms
+from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path
 
-from controlplane.dashboard.access import Request, requires
+from controlplane.dashboard import steps, waiting
+from controlplane.dashboard.access import Request, refusals, requires
+from controlplane.dashboard.controls import CONTROLS
+from controlplane.dashboard.forms import Form, NoteField, owner_choices
 from controlplane.dashboard.frame import Tab
+from controlplane.dashboard.paging import whole_number
 from controlplane.dashboard.subjects import find_session
+from controlplane.dashboard.timeline import timeline
+from sessions.errors import Invalid, NotFound
+from sessions.masking import Masker
+from sessions.models import Session, Stall
+from sessions.values import loads
 from sessions.words import Role
+
+_MOST_RELATIVES = 20
+
+
+def _forms(request: Request, session: Session) -> dict[str, Form]:
+    posted = request.POST.get("action")
+    made = {name: Form(request.POST if name == posted else None, auto_id=f"{name}-%s") for name in CONTROLS}
+    others = [choice for choice in owner_choices() if choice[0] != session.owner.name]
+    made["reassign"].fields["owner"] = forms.ChoiceField(label="New owner", choices=[("", "—"), *others])
+    for form in made.values():
+        form.fields["note"] = NoteField("Reason (optional)")
+    made["reassign"].fields["note"] = NoteField("What they should know", required=True)
+    made["note"].fields["note"] = NoteField("Note", required=True)
+    return made
+
+
+@requires(Role.VIEWER, post=Role.OPERATOR)
+def session(request: Request, session_id: UUID) -> HttpResponse:
+    found = find_session(session_id)
+    controls = _forms(request, found)
+    if request.method == "POST":
+        if (action := request.POST.get("action", "")) not in controls:
+            raise Invalid("That is not something that can be done to a session.")
+        if (form := controls[action]).is_valid():
+            with refusals(form):
+                CONTROLS[action].apply(request.actor, found.id, form.cleaned_data)
+                messages.success(request, CONTROLS[action].done)
+                return redirect("session", found.id)
+            if action in ("pause", "resume") or found.ended:  # no form is drawn that could show it
+                raise Invalid(str(form.non_field_errors()[0]))
+    masker = Masker.of(found)
+    pauses = found.pauses.filter(closed_at=None).select_related("acknowledged_by").order_by("position")
+    relatives = Session.objects.filter(Q(parent=found) | Q(origin=found)).only("workflow", "state", "parent")
+    context = {
+        "session": found,
+        "forms": controls,
+        "items": [waiting.item(pause, masker) for pause in pauses[:25]],
+        "stall": Stall.objects.filter(session=found).select_related("session").first(),
+        "committed": steps.committed(found, masker),
+        "unsettled": steps.unsettled(found, masker),
+        "promised": steps.promised(found, masker),
+        "output": steps.last_output(found, masker),
+        "timeline": timeline(found, masker, whole_number(request.GET.get("to"), 0)),
+        "relatives": list(relatives.order_by("-created_at")[:_MOST_RELATIVES]),
+        "input": masker.mask(loads(found.input)),
+        "result": masker.mask(loads(found.result)),
+        **{
+            name: masker.scrub(getattr(found, name) or "")
+            for name in ("key", "error", "waiting_for", "partial")
+        },
+    }
+    return render(request, "sessions/overview.html", context, status=422 if request.method == "POST" else 200)
 
 
 @requires(Role.VIEWER)
-def session(request: Request, session_id: UUID) -> HttpResponse:
-    return render(request, "sessions/frame.html", {"session": find_session(session_id)})
+def step(request: Request, session_id: UUID, position: int) -> HttpResponse:
+    found = find_session(session_id)
+    if not (rows := list(found.checkpoints.filter(position=position))):
+        raise NotFound(f"This session has no step {position}.")
+    [shown] = steps.steps_of(found, Masker.of(found), rows)
+    facts = [(one["number"], shown.facts_of(one)) for one in rows[0].attempts if one.get("facts")]
+    context = {"session": found, "step": shown, "facts": facts, "room": 500_000}
+    return render(request, "sessions/step.html", context)
 
 
 urlpatterns = [
-    path("sessions/", session, name="sessions"),
     path("sessions/<uuid:session_id>/", session, name="session"),
+    path("sessions/<uuid:session_id>/steps/<int:position>/", step, name="step"),
 ]
 tabs = [Tab("Overview", "session", 0)]

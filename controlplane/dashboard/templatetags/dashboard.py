@@ -21,8 +21,9 @@ for _function in (rendering.show, rendering.brief, rendering.words, rendering.du
 _TONES = {
     "good": "completed done kept approved alive",
     "busy": "running",
-    "warn": "paused approval question budget repeat stale drift unverified held draining",
-    "bad": "failed in_doubt unknown error bad_output crash_loop raised broken stalled lost",
+    "warn": "paused approval needs_approval question budget repeat stale drift unverified interrupted "
+    "held draining",
+    "bad": "failed in_doubt unknown error bad_output crash_loop raised rejected broken stalled lost",
 }
 _TONE_OF = {word: tone for tone, listed in _TONES.items() for word in listed.split()}
 _NAMES = {"unknown": "In doubt", "raised": "Failed", "operator": "Paused by hand"}
@@ -34,6 +35,11 @@ def badge(word: str, tone: str = "") -> SafeString:
     word = str(word)
     text = _NAMES.get(word) or rendering.words(word)
     return format_html('<span class="badge {}">{}</span>', tone or _TONE_OF.get(word, "plain"), text)
+
+
+@register.filter
+def tone(word: str) -> str:
+    return _TONE_OF.get(str(word), "plain")
 
 
 def _time(at: datetime | float | None, style: str) -> str:
@@ -115,3 +121,8 @@ def slot(context: template.Context, name: str, subject: Any = None) -> SafeStrin
             with context.push(extra):
                 drawn.append(context.template.engine.get_template(panel.template).render(context))
     return mark_safe("".join(drawn))
+
+
+@register.filter
+def lasted(session: Session) -> str:
+    return rendering.duration(session.ended_at - session.created_at if session.ended_at else None)

@@ -1,0 +1,72 @@
+"""The choices of an open pause, each with its form."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import QueryDict
+
+from controlplane.dashboard import wording
+from controlplane.dashboard.forms import Form, NoteField
+from controlplane.dashboard.rendering import brief
+from controlplane.dashboard.schema_form import SchemaForm
+from sessions.actions.decide import NO_VALUE, decide
+from sessions.actors import Actor
+from sessions.errors import Invalid
+from sessions.masking import Masker
+from sessions.models import Pause
+from sessions.values import loads, same
+
+_VALUE_LABELS = {
+    "happened": "What the target shows",
+    "supply": "Result",
+    "answer": "Your answer",
+    "raise": "New limit",
+}
+
+
+def call_of(pause: Pause) -> dict[str, Any]:
+    """The arguments as they would be sent, with an earlier approver's edits."""
+    edits = loads(pause.value) if pause.reason == "approval" else None
+    return {**(loads(pause.arguments) or {}), **(edits or {})}
+
+
+@dataclass
+class Option:
+    name: str
+    words: wording.Choice
+    form: Form
+    alone: bool
+
+    def decide(self, actor: Actor, pause: Pause, seen: str | None) -> Pause:
+        choice, value = self.name, getattr(self.form, "value", NO_VALUE)
+        if self.name == "edit":
+            if same(value, call_of(pause)):
+                raise Invalid("Nothing was changed. Change a value, or approve the call as it is.")
+            asked, edited = loads(pause.arguments) or {}, loads(pause.value) or {}
+            choice = "approve"
+            value = {k: v for k, v in value.items() if k in edited or k not in asked or not same(asked[k], v)}
+        return decide(actor, pause.id, choice, value=value, note=self.form.cleaned_data["note"], seen=seen)
+
+
+def options(pause: Pause, masker: Masker, posted: QueryDict) -> list[Option]:
+    """The one that `posted` names is bound to it."""
+    call = call_of(pause)
+    shown = masker.mask(call)
+    names = list(pause.choices)
+    if "approve" in names and call:
+        names.insert(names.index("approve") + 1, "edit")
+    found = []
+    for name in names:
+        data, ids = posted if posted.get("choice") == name else None, f"{name}-%s"
+        form: Form
+        if name == "edit":
+            form = SchemaForm(data, pause.schema, actual=call, shown=shown, auto_id=ids)
+        elif name in _VALUE_LABELS:
+            form = SchemaForm(data, pause.schema, label=_VALUE_LABELS[name], auto_id=ids)
+        else:
+            form = Form(data, auto_id=ids)
+        form.fields["note"] = (
+            NoteField("Reason", required=True) if name == "reject" else NoteField("Note (optional)")
+        )
+        found.append(Option(name, wording.choice(pause, name, brief(shown, 300)), form, len(names) == 1))
+    return found

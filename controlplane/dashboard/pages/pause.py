@@ -1,0 +1,100 @@
+"""Deciding a pause, and saying "I'm on it"."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from controlplane.dashboard import deciding, steps, waiting
+from controlplane.dashboard.access import Request, came_from, requires
+from controlplane.dashboard.subjects import find_session
+from controlplane.dashboard.wording import DECIDED
+from sessions.actions import ownership
+from sessions.actions.decide import edition
+from sessions.errors import Conflict, Invalid, NotFound
+from sessions.masking import Masker
+from sessions.models import Pause
+from sessions.values import loads
+from sessions.words import Role
+
+# The details that the page lays out itself. Any others are listed as they are.
+_LAID_OUT = "traceback promise link key sent_at recorded requested before after earlier output".split()  # noqa: SIM905
+
+
+@requires(Role.VIEWER, post=Role.OPERATOR)
+def pause(request: Request, pause_id: UUID) -> HttpResponse:
+    found = Pause.objects.select_related("acknowledged_by").filter(id=pause_id).first()
+    if found is None:
+        raise NotFound(f"There is no pause {pause_id}. Retention may have removed its session.")
+    found.session = find_session(found.session_id)
+    masker = Masker.of(found.session)
+    options = deciding.options(found, masker, request.POST)
+    if request.method == "POST" and (response := _decide(request, found, options)):
+        return response
+    status = 422 if any(option.form.errors for option in options) else 200
+    return render(request, "pauses/page.html", {**_facts(found, masker), "options": options}, status=status)
+
+
+def _decide(request: Request, pause: Pause, options: list[deciding.Option]) -> HttpResponse | None:
+    option = next((option for option in options if option.form.is_bound), None)
+    if option is None:
+        raise Invalid("That is not one of this pause's choices.")
+    if not option.form.is_valid():
+        return None
+    try:
+        decided = option.decide(request.actor, pause, request.POST.get("seen"))
+    except Invalid as refusal:
+        option.form.add_error(None, str(refusal))
+        return None
+    except Conflict as refusal:
+        note = option.form.cleaned_data["note"]
+        messages.error(
+            request, f"{refusal} Yours was not recorded." + (f" You wrote: “{note[:500]}”" if note else "")
+        )
+        return redirect("pause", pause.id)
+    if not decided.closed_at:
+        messages.success(request, "Your approval is recorded. The call needs another person's too.")
+        return redirect("pause", pause.id)
+    messages.success(request, f"You {DECIDED.get(decided.choice, 'decided')}.")
+    return redirect("session", pause.session_id)
+
+
+def _facts(pause: Pause, masker: Masker) -> dict[str, Any]:
+    details, value = masker.mask(loads(pause.details) or {}), masker.mask(loads(pause.value))
+    edited = pause.reason == "approval" and value
+    asked = masker.mask(loads(pause.arguments) or {})
+    return {
+        "pause": pause,
+        "session": pause.session,
+        "item": waiting.item(pause, masker),
+        "message": masker.scrub(pause.message),
+        "call": masker.mask(deciding.call_of(pause)),
+        "replaced": {name: asked.get(name) for name in value} if edited else None,
+        "value": None if edited else value,
+        "details": details,
+        "other_details": {name: item for name, item in details.items() if name not in _LAID_OUT},
+        "committed": steps.committed(pause.session, masker),
+        "decided": DECIDED.get(pause.choice),
+        "note": masker.scrub(pause.note),
+        "edition": edition(pause),
+    }
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def acknowledge(request: Request, pause_id: UUID) -> HttpResponse:
+    if "leave" in request.POST:
+        ownership.unacknowledge(request.actor, pause_id)
+    else:
+        ownership.acknowledge(request.actor, pause_id, take_over="take_over" in request.POST)
+    return redirect(came_from(request))
+
+
+urlpatterns = [
+    path("pauses/<uuid:pause_id>/", pause, name="pause"),
+    path("pauses/<uuid:pause_id>/on-it/", acknowledge, name="acknowledge"),
+]

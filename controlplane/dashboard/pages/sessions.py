@@ -1,0 +1,178 @@
+"""Finding sessions, acting on several, and starting one."""
+
+from collections import Counter
+from datetime import datetime, time
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+
+from controlplane.api import listings
+from controlplane.dashboard import listing
+from controlplane.dashboard.access import Request, refusals, requires
+from controlplane.dashboard.controls import CONTROLS
+from controlplane.dashboard.forms import Form, NoteField, TextField, owner_choices
+from controlplane.dashboard.frame import Nav
+from controlplane.dashboard.paging import paginate
+from controlplane.dashboard.rendering import words
+from controlplane.dashboard.schema_form import SchemaForm
+from sessions.actions.start import find_workflow, start
+from sessions.errors import Refusal
+from sessions.models import Interruption, Session, User, Workflow
+from sessions.transitions import as_uuid
+from sessions.words import Role, State
+
+_SORTS = {
+    "workflow": "workflow_id",
+    "state": "state",
+    "owner": "owner__name",
+    "steps": "steps",
+    "started": "created_at",
+}
+_DATE = {"required": False, "widget": forms.DateInput({"type": "date"}), "input_formats": ["%Y-%m-%d"]}
+
+
+class Filters(Form):
+    q = TextField(
+        label="Search",
+        required=False,
+        widget=forms.SearchInput({"placeholder": "An order, a customer, a key or an id"}),
+    )
+    workflow = TextField(required=False, widget=forms.Select)
+    owner = TextField(required=False, widget=forms.Select)
+    since = forms.DateField(label="From", **_DATE)  # type: ignore[arg-type]
+    until = forms.DateField(label="To", **_DATE)  # type: ignore[arg-type]
+    state = TextField(required=False, widget=forms.HiddenInput)
+    sort = TextField(required=False, widget=forms.HiddenInput)
+    incident = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    parent = forms.UUIDField(required=False, widget=forms.HiddenInput)
+    stalled = forms.BooleanField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.GET)
+        self.actor = request.actor
+        for name, model in (("workflow", Workflow), ("owner", User)):
+            names = model.objects.order_by("name").values_list("name", flat=True)
+            label = words if model is Workflow else str
+            self.fields[name].widget.choices = [("", "Any"), *((one, label(one)) for one in names)]
+
+    def sessions(self, *, in_any_state: bool = False) -> QuerySet[Session]:
+        if self.is_valid():
+            with refusals(self):
+                return self._narrow(self.cleaned_data, [] if in_any_state else [self.cleaned_data["state"]])
+        return Session.objects.none()
+
+    def _narrow(self, given: dict[str, Any], states: list[str]) -> QuerySet[Session]:
+        rows = listings.sessions(
+            self.actor, state=states, workflow=given["workflow"], owner=given["owner"], search=given["q"]
+        )
+        if given["since"]:
+            rows = rows.filter(
+                created_at__gte=timezone.make_aware(datetime.combine(given["since"], time.min))
+            )
+        if given["until"]:
+            rows = rows.filter(
+                created_at__lte=timezone.make_aware(datetime.combine(given["until"], time.max))
+            )
+        if given["incident"]:
+            rows = rows.filter(
+                id__in=Interruption.objects.filter(incident=given["incident"]).values("session")
+            )
+        if given["parent"]:
+            rows = rows.filter(parent=given["parent"])
+        return rows.filter(stall__isnull=False) if given["stalled"] else rows
+
+
+class Bulk(Form):
+    action = forms.ChoiceField(choices=[(name, name) for name in CONTROLS])
+    owner = forms.ChoiceField(
+        label="New owner", required=False, choices=lambda: [("", "—"), *owner_choices()]
+    )
+    note = NoteField()
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("action") == "reassign":
+            for name, advice in (("owner", "Choose who takes them."), ("note", "Tell the new owner why.")):
+                if self.cleaned_data.get(name) == "":
+                    self.add_error(name, advice)
+        if not self.data.get("session"):
+            self.add_error(None, "Tick at least one session first.")
+
+
+@requires(Role.VIEWER, post=Role.OPERATOR)
+def sessions(request: Request) -> HttpResponse:
+    bulk = Bulk(request.POST if request.method == "POST" else None, auto_id="bulk-%s")
+    if bulk.is_valid():
+        _apply_to_each(request, bulk.cleaned_data)
+        return redirect(request.get_full_path())
+    filters, sort = Filters(request), request.GET.get("sort", "")
+    sort = sort if sort.removeprefix("-") in _SORTS else "-started"
+    sign, column = "-" * sort.startswith("-"), sort.removeprefix("-")
+    rows = filters.sessions().order_by(
+        *dict.fromkeys([sign + _SORTS[column], f"{sign}created_at", f"{sign}id"])
+    )
+    everything = filters.sessions(in_any_state=True).order_by().values("id")
+    context = {
+        "filters": filters,
+        "filtered": any(value for name, value in request.GET.items() if name != "sort"),
+        "states": [(state, everything.filter(state=state)[:1000].count()) for state in State],
+        "page": paginate(request, listing.rows(rows)),
+        "sort": sort,
+        "bulk": bulk if request.actor.can(Role.OPERATOR) else None,
+        "selected": request.POST.getlist("session"),
+    }
+    return render(request, "sessions/list.html", context, status=422 if bulk.errors else 200)
+
+
+def _apply_to_each(request: Request, given: dict[str, Any]) -> None:
+    """Each in a transaction of its own, so that one refusal does not hold back the rest."""
+    control, done, refused = CONTROLS[given["action"]], 0, Counter[str]()
+    for identity in dict.fromkeys(request.POST.getlist("session")):
+        try:
+            control.apply(request.actor, as_uuid(identity, "session"), given)
+            done += 1
+        except Refusal as refusal:
+            refused[str(refusal)] += 1
+    if done:
+        messages.success(request, f"{control.past} {done} session{'s' * (done > 1)}.")
+    if refused:
+        reasons = " ".join(reason for reason, _ in refused.most_common(3))
+        messages.warning(request, f"{refused.total()} left unchanged. {reasons}")
+
+
+@requires(Role.OPERATOR)
+def start_session(request: Request) -> HttpResponse:
+    if not (name := request.GET.get("workflow")):
+        return render(request, "sessions/start.html", {"workflows": Workflow.objects.order_by("name")})
+    workflow = find_workflow(name)
+    schema = {"type": "object", **workflow.schema}
+    form = SchemaForm(request.POST if request.method == "POST" else None, schema, label="Input")
+    owners = [("", workflow.owner or request.user.name), *owner_choices()]
+    form.fields["owner"] = forms.ChoiceField(required=False, choices=owners)
+    form.fields["key"] = TextField(
+        label="Key (optional)",
+        required=False,
+        help_text="Starting again with the same key gives the same session.",
+    )
+    if form.is_valid():
+        with refusals(form):
+            key, owner = form.cleaned_data["key"] or None, form.cleaned_data["owner"]
+            session, new = start(request.actor, workflow.name, form.value, key=key, owner=owner)
+            messages.success(
+                request, "Started." if new else "A session with that key exists already: this one."
+            )
+            return redirect("session", session.id)
+    context = {"workflow": workflow, "form": form}
+    return render(request, "sessions/start.html", context, status=422 if form.errors else 200)
+
+
+urlpatterns = [
+    path("sessions/", sessions, name="sessions"),
+    path("sessions/new/", start_session, name="start"),
+]
+nav = [Nav("Sessions", "sessions", 20, "list")]

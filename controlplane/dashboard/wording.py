@@ -1,0 +1,139 @@
+"""What a pause asks and what each choice will do, in words for someone who has not seen the code."""
+
+from dataclasses import dataclass
+
+from controlplane.dashboard.rendering import words
+from sessions.models import Pause
+from sessions.words import Reason
+
+# The headline, what to do, and the button that leads there.
+_REASONS: dict[str, tuple[str, str, str]] = {
+    Reason.APPROVAL: ("{step} needs approval", "Nothing is sent until someone approves.", "Review"),
+    Reason.IN_DOUBT: (
+        "{step} may or may not have happened",
+        "Check at the target, then say what you found.",
+        "Check",
+    ),
+    Reason.ERROR: ("{step} failed", "Try again once the cause is mended.", "Decide"),
+    Reason.BAD_OUTPUT: (
+        "{step} gave a result that was not accepted",
+        "Try again, or give the right result.",
+        "Decide",
+    ),
+    Reason.CRASH_LOOP: (
+        "{step} keeps stopping its worker",
+        "Have a developer look before you try again.",
+        "Decide",
+    ),
+    Reason.DRIFT: (
+        "The code no longer matches this session",
+        "Have a developer look at the difference.",
+        "Compare",
+    ),
+    Reason.STALE: (
+        "Something changed since this session read it",
+        "Say whether it should still go on.",
+        "Compare",
+    ),
+    Reason.REPEAT: ("{step} has already happened once", "Use the earlier result, or do it again.", "Decide"),
+    Reason.QUESTION: ("A question needs an answer", "The session goes on with your answer.", "Answer"),
+    Reason.BUDGET: ("The budget is used up", "Raise it, or end the session.", "Decide"),
+    Reason.OPERATOR: ("Paused by hand", "No step begins until someone resumes it.", "Review"),
+}
+DECIDED = {
+    "approve": "approved",
+    "reject": "rejected",
+    "happened": "confirmed that it happened",
+    "not_happened": "said that it did not happen",
+    "check_again": "asked for another check",
+    "retry": "asked for another try",
+    "supply": "gave the result",
+    "fail": "ended the session as failed",
+    "continue": "let it go on as recorded",
+    "reuse": "chose the earlier result",
+    "run_again": "had it done again",
+    "answer": "answered",
+    "raise": "raised the budget",
+    "resume": "resumed the session",
+}
+
+
+@dataclass(frozen=True)
+class Asking:
+    headline: str
+    advice: str
+    button: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    consequence: str
+    confirm: str = ""  # the button of a choice that first opens a form
+    style: str = ""
+
+
+_CHOICES = {
+    "approve": Choice("Approve", "Sends exactly the call shown above.", style="primary"),
+    "edit": Choice(
+        "Edit first", "Change a value, then approve the changed call.", "Approve with these changes"
+    ),
+    "reject": Choice(
+        "Reject", "Nothing is sent, and the workflow is told your reason.", "Reject the call", "danger"
+    ),
+    "happened": Choice(
+        "It happened", "Nothing is sent again, and the session goes on.", "Record that it happened"
+    ),
+    "not_happened": Choice(
+        "It did not happen",
+        "{step} will be sent again{call}. If it did happen, it may then happen twice.",
+        "Send it again",
+        "danger",
+    ),
+    "check_again": Choice("Check again", "Looks for an answer from the target once more."),
+    "retry": Choice("Try again", "Goes on from here. Finished steps do not run again.", style="primary"),
+    "supply": Choice(
+        "Give the result", "The session goes on as if {step} had returned it.", "Go on with this result"
+    ),
+    "fail": Choice(
+        "End as failed", "Ends the session for good. Nothing is undone.", "End the session", "danger"
+    ),
+    "continue": Choice("Go on anyway", "Goes on with what was recorded earlier.", "Go on as recorded"),
+    "reuse": Choice("Use the earlier result", "Nothing is sent again.", style="primary"),
+    "run_again": Choice(
+        "Do it again", "{step} will happen a second time{call}.", "Do it a second time", "danger"
+    ),
+    "answer": Choice("Answer", "The session goes on with your answer.", "Send the answer"),
+    "raise": Choice("Raise the budget", "The session goes on under the new limit.", "Raise it"),
+    "resume": Choice("Resume", "Goes on from the next step.", style="primary"),
+}
+_COMPARE = Choice(
+    "Compare again", "Goes on if the difference has gone, and asks again if not.", style="primary"
+)
+_CANCELLING = Choice(
+    "It did not happen", "Nothing is sent again, as the session is being stopped.", "Record that"
+)
+
+
+def _subject(pause: Pause) -> str:
+    return words(pause.step or pause.session.workflow_id)
+
+
+def asking(pause: Pause) -> Asking:
+    headline, advice, button = _REASONS[pause.reason]
+    return Asking(headline.format(step=_subject(pause)), advice, button)
+
+
+def choice(pause: Pause, name: str, call: str) -> Choice:
+    """`call` is the arguments in one line."""
+    session, found = pause.session, _CHOICES.get(name) or Choice(words(name), "")
+    if name == "retry" and pause.reason in (Reason.DRIFT, Reason.STALE):
+        return _COMPARE
+    if name == "not_happened" and (
+        session.cancel_requested or (session.rollback and "undo/" not in pause.key)
+    ):
+        return _CANCELLING
+    consequence = found.consequence.format(step=_subject(pause), call=f" ({call})" if call else "")
+    if name == "approve" and pause.approvers - len(pause.approved_by) > 1:
+        consequence = "Adds your approval. The call is sent once enough people have approved."
+    return Choice(found.label, consequence, found.confirm, found.style)
