@@ -31,6 +31,8 @@ def announce(session: UUID | str = EVERYTHING) -> None:
 
 def announce_committed(session: str) -> None:
     global _sender
+    if session in _changed:  # it is not sent yet, so the message will follow this change too
+        return
     with _lock:
         _changed.add(session)
         if _sender is None:

@@ -62,8 +62,8 @@ class Checkpoint:
         return self.kind != Kind.STEP or self.status != Status.RUNNING
 
     def digest(self) -> str:
-        parts = (self.key, self.kind, self.status, self.arguments, self.approved, self.result, self.promise)
-        return digest("\n".join([part or "" for part in parts]))
+        optional = (self.approved or "", self.result or "", self.promise or "")
+        return digest("\n".join((self.key, self.kind, self.status, self.arguments, *optional)))
 
 
 @dataclass(slots=True)

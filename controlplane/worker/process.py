@@ -53,6 +53,7 @@ class WorkerProcess:
                 threading.Thread(target=self._renew_leases, name="leases", daemon=True).start()
                 Sweeper().start()
                 gc.freeze()  # what is loaded by now stays, and need not be searched for garbage again
+                gc.set_threshold(20_000)  # a replay makes many objects and next to no garbage
                 on_ready()
 
         broker.consume(self.host.workflows, self.concurrency, ready)

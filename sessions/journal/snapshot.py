@@ -6,6 +6,7 @@ from uuid import UUID
 
 import psycopg
 from django.db import connection
+from pydantic_core import from_json
 
 from sessions.errors import NotFound
 from sessions.journal.verification import damage
@@ -13,19 +14,6 @@ from sessions.protocol import Checkpoint, Child, Claim, Decision, Inherited, Lat
 from sessions.values import Blob, Store
 from sessions.words import FINISHED, Kind, Reason, State, Status
 
-_SESSION = """
-    SELECT workflow_id, input, extract(epoch FROM clock_timestamp())::float8, wakeups, cancel_requested,
-        rollback, overrides::text, inherited::text, steps, worker_id,
-        EXISTS (SELECT FROM agent_sessions_checkpoint WHERE session_id = s.id),
-        (SELECT json_agg(json_build_array(id, key, reason, choice, value, note, decided_by, position)
-                         ORDER BY opened_at)::text
-         FROM agent_sessions_pause WHERE session_id = s.id AND NOT applied),
-        (SELECT json_agg(json_build_array(id, name, value) ORDER BY id)::text
-         FROM agent_sessions_signal WHERE session_id = s.id AND taken_by IS NULL),
-        (SELECT json_agg(json_build_array(key, attempt, outcome, extract(epoch FROM at), result, error))::text
-         FROM agent_sessions_lateresult WHERE session_id = s.id)
-    FROM agent_sessions_session s WHERE id = %s
-"""
 _CHECKPOINTS = """
     SELECT position, key, name, kind, status, arguments, date_part('epoch', started_at), revision, approved,
            result, promise, date_part('epoch', ended_at), attempts::text, facts::text
@@ -58,34 +46,35 @@ def _rows(sql: str, *parameters: Any) -> list[Any]:
 def load(session_id: UUID | str, token: str = "") -> Snapshot:
     """A session's journal, verified. Without its claim, call this under the row lock for a steady view."""
     session = UUID(str(session_id))
-    if not (found := _rows(_SESSION, session)):
+    if not (facts := _rows("SELECT session_facts(%s)", session)[0][0]):
         raise NotFound(f"There is no session {session}.")
-    workflow, input, now, wakeups, cancel, rollback, overrides, inherited, steps, worker, begun, *news = (
-        found[0]
-    )
-    pauses, signals, late = (json.loads(text or "[]") for text in news)
-    snapshot = Snapshot(
-        Claim(str(session), token), workflow, input, now, worker or 0, wakeups, cancel, rollback
-    )
-    snapshot.overrides = json.loads(overrides)
-    snapshot.inherited = [
-        Inherited(**entry | {"kind": Kind(entry["kind"])}) for entry in json.loads(inherited)
-    ]
-    snapshot.decisions = [Decision(id, key, Reason(reason), *rest) for id, key, reason, *rest in pauses]
-    snapshot.signals = [Signal(*row) for row in signals]
-    snapshot.late = [Late(*row) for row in late]
-    if begun or steps or snapshot.inherited:
+    return load_rest(Claim(str(session), token), facts)
+
+
+def load_rest(claim: Claim, facts: str | bytes) -> Snapshot:
+    """From what the SQL function `session_facts` gave."""
+    *head, overrides, inherited, pauses, signals, late, events = json.loads(facts)
+    session, snapshot = UUID(claim.session), Snapshot(claim, *head)
+    snapshot.overrides = overrides
+    snapshot.inherited = [Inherited(**entry | {"kind": Kind(entry["kind"])}) for entry in inherited]
+    snapshot.decisions = [Decision(id, key, Reason(reason), *rest) for id, key, reason, *rest in pauses or ()]
+    snapshot.signals = [Signal(*row) for row in signals or ()]
+    snapshot.late = [Late(*row) for row in late or ()]
+    if events:
+        events = [(*event[:5], bytes.fromhex(event[5])) for event in events]
+    else:
         snapshot.checkpoints = _checkpoints(session)
         snapshot.blobs = [Blob(*row) for row in _rows(_BLOBS, session)]
         snapshot.children = _children(session, snapshot)
         snapshot.deaths = _deaths(snapshot.checkpoints)
-    snapshot.damage = damage(snapshot, _rows(_EVENTS, session))
+        events = _rows(_EVENTS, session)
+    snapshot.damage = damage(snapshot, events)
     return snapshot
 
 
 def _checkpoints(session: UUID) -> list[Checkpoint]:
     rows = _rows(_CHECKPOINTS, session)
-    parsed = json.loads(f"[{','.join([f'[{row[12]},{row[13]}]' for row in rows])}]")  # far quicker as one
+    parsed = from_json(f"[{','.join([f'[{row[12]},{row[13]}]' for row in rows])}]")  # far quicker as one
     return [
         Checkpoint(row[0], row[1], row[2], _KINDS[row[3]], _STATUSES[row[4]], *row[5:12], *both)
         for row, both in zip(rows, parsed, strict=True)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
+from uuid import UUID
 
 import django.db
 import psycopg
@@ -20,12 +21,13 @@ from sessions.models import LateResult
 from sessions.protocol import Claim, Ending, Fenced, Late, Snapshot, Suspension, Write
 from sessions.recovery import SUSPECT_AFTER
 from sessions.values import clean, digest
-from sessions.words import Cause, Stop
+from sessions.words import Cause, State, Stop
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 MAX_PARTIAL = 100_000
+_COMPLETE = wire.Function.named("complete_plainly", 4)
 _CLAIM = wire.Function.named("claim_session", 5)
 # A locked row is being written by its driver, and the next heartbeat is soon enough for it.
 _HEARTBEAT = """
@@ -81,7 +83,7 @@ class SqlJournal:
         return self._persist(releases.suspend, claim, suspension, holder=claim)
 
     def end(self, claim: Claim, ending: Ending) -> None:
-        self._persist(releases.end, claim, ending, holder=claim)
+        self._persist(_end, claim, ending, holder=claim)
 
     def heartbeat(self, claims: list[Claim]) -> list[Claim]:
         terms = [[c.session for c in claims], [c.token for c in claims], settings.LEASE_SECONDS]
@@ -106,10 +108,10 @@ class SqlJournal:
 
     def _claim(self, claim: Claim) -> Snapshot | None:
         terms = (claim.session, claim.token, self.worker, settings.LEASE_SECONDS, SUSPECT_AFTER)
-        if wire.call(_CLAIM, [str(term).encode() for term in terms]) != b"t":
+        if not (facts := wire.call(_CLAIM, [str(term).encode() for term in terms])):
             return None
         changes.announce_committed(claim.session)
-        return snapshot.load(claim.session, claim.token)
+        return snapshot.load_rest(Claim(str(UUID(claim.session)), claim.token), facts)
 
     def _write(self, claim: Claim, write: Write, begin: bool) -> Stop | None:
         if writes.is_plain(write):
@@ -141,6 +143,14 @@ class SqlJournal:
                 if orm and not connection.in_atomic_block:
                     connection.close()
             time.sleep(min(0.1 * failures, 1.0))
+
+
+def _end(claim: Claim, ending: Ending) -> None:
+    if ending.state == State.COMPLETED and ending.result and "\0" not in ending.result:
+        terms = (claim.session, claim.token, ending.result, f'{{"result":"{digest(ending.result)}"}}')
+        if wire.call(_COMPLETE, [term.encode() for term in terms]) == b"t":
+            return changes.announce_committed(claim.session)
+    return releases.end(claim, ending)
 
 
 def _query(sql: str, terms: list[Any]) -> list[Any]:

@@ -1,11 +1,11 @@
 """Writing a checkpoint, alone in one statement or with what must commit beside it."""
 
-import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from django.db import transaction
 from django.db.models.functions import Now
+from pydantic_core import to_json
 
 from audit import chain
 from sessions import models, transitions
@@ -28,7 +28,6 @@ VERBS = {
     Status.RAISED: "raised",
 }
 _WRITE = wire.Function.named("write_checkpoint", 21, binary=[20])
-_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def is_plain(write: Write) -> bool:
@@ -119,23 +118,23 @@ def _parameters(claim: Claim, write: Write, begin: bool) -> wire.Parameters:
     c = write.checkpoint
     action = details = index = data = None
     if c.audited:
-        action, details = f"{c.kind}.{'amended' if write.amends else VERBS[c.status]}", _json(_details(c))
+        action = f"{c.kind}.{'amended' if write.amends else VERBS[c.status]}".encode()
+        details = to_json(_details(c))
     if write.blobs:
         entries, offset = [], 0
         for blob in write.blobs:
             entries.append((blob.digest, blob.base, blob.keep, offset, len(blob.data)))
             offset += len(blob.data)
-        index, data = _json(entries), b"".join([blob.data for blob in write.blobs])
+        index, data = to_json(entries), b"".join([blob.data for blob in write.blobs])
+    if "\0" in f"{c.key}{c.name}{c.arguments}{c.approved}{c.result}{c.promise}":  # libpq would cut it short
+        raise ValueError("A checkpoint's text cannot hold NUL.")
     texts = (
         *(claim.session, claim.token, "t" if begin else "f", str(c.position), str(c.revision)),
         *(repr(c.started), None if c.ended is None else repr(c.ended), c.key, c.name, c.kind, c.status),
-        *(c.arguments, c.approved, c.result, c.promise, _json(c.attempts), _json(c.facts)),
-        *(action, details, index),
+        *(c.arguments, c.approved, c.result, c.promise),
     )
-    parameters = [None if text is None else text.encode() for text in texts]
-    if any(b"\0" in parameter for parameter in parameters if parameter):  # libpq would cut it short
-        raise ValueError("A checkpoint's text cannot hold NUL.")
-    return [*parameters, data]
+    encoded = [None if text is None else text.encode() for text in texts]
+    return [*encoded, to_json(c.attempts), to_json(c.facts), action, details, index, data]
 
 
 def _stop(answer: bytes) -> Stop | None:

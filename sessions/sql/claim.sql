@@ -1,7 +1,7 @@
--- Take a queued session, or find it again under the token that holds it. Says whether it is now held.
+-- Take a queued session, or find it again under the token that holds it. If it is held, answers its facts.
 CREATE OR REPLACE FUNCTION claim_session(
     p_session uuid, p_token uuid, p_worker integer, p_lease float8, p_suspect integer
-) RETURNS boolean LANGUAGE plpgsql AS $$
+) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     s record;
     v_limit integer;
@@ -9,16 +9,16 @@ BEGIN
     SELECT state, token, crashes, workflow_id INTO s
     FROM agent_sessions_session WHERE id = p_session FOR NO KEY UPDATE;
     IF NOT FOUND OR s.state <> 'queued' THEN
-        RETURN coalesce(s.token = p_token, false);
+        RETURN CASE WHEN s.token = p_token THEN session_facts(p_session) END;
     END IF;
     IF NOT EXISTS (SELECT FROM agent_sessions_worker WHERE id = p_worker AND stopped_at IS NULL) THEN
-        RETURN false;
+        RETURN NULL;
     END IF;
 
     IF s.crashes >= p_suspect THEN
         PERFORM pg_advisory_xact_lock(hashtext('controlplane.suspects'), p_worker);
         IF EXISTS (SELECT FROM agent_sessions_session WHERE worker_id = p_worker AND crashes >= p_suspect) THEN
-            RETURN false;
+            RETURN NULL;
         END IF;
     END IF;
 
@@ -27,7 +27,7 @@ BEGIN
         PERFORM pg_advisory_xact_lock(hashtext('controlplane.concurrency'), hashtext(s.workflow_id));
         IF v_limit <= (SELECT count(*) FROM agent_sessions_session
                        WHERE state = 'running' AND workflow_id = s.workflow_id) THEN
-            RETURN false;
+            RETURN NULL;
         END IF;
     END IF;
 
@@ -38,5 +38,29 @@ BEGIN
     PERFORM audit_append(p_session, 'engine', 'session.claimed', '{"worker":' || p_worker || '}');
     -- If a crash loses the claim, its holder is fenced; the holder's first durable write saves it too.
     PERFORM set_config('synchronous_commit', 'off', true);
-    RETURN true;
+    RETURN session_facts(p_session);
+END $$;
+
+-- A session's own part of its snapshot, as `snapshot.py` reads it. One that has no steps yet brings its
+-- few audit events along, so that its first turn needs no other query.
+CREATE OR REPLACE FUNCTION session_facts(p_session uuid) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (
+        SELECT json_build_array(
+            workflow_id, input, extract(epoch FROM clock_timestamp()), coalesce(worker_id, 0), wakeups,
+            cancel_requested, rollback, overrides, inherited,
+            (SELECT json_agg(json_build_array(id, key, reason, choice, value, note, decided_by, position)
+                             ORDER BY opened_at)
+             FROM agent_sessions_pause WHERE session_id = s.id AND NOT applied),
+            (SELECT json_agg(json_build_array(id, name, value) ORDER BY id)
+             FROM agent_sessions_signal WHERE session_id = s.id AND taken_by IS NULL),
+            (SELECT json_agg(json_build_array(key, attempt, outcome, extract(epoch FROM at), result, error))
+             FROM agent_sessions_lateresult WHERE session_id = s.id),
+            CASE WHEN steps = 0 AND inherited = '[]'
+                      AND NOT EXISTS (SELECT FROM agent_sessions_checkpoint WHERE session_id = s.id) THEN
+                (SELECT json_agg(json_build_array(number, (extract(epoch FROM at) * 1000000)::bigint, actor,
+                                                  action, details, encode(hash, 'hex')) ORDER BY number)
+                 FROM audit_event WHERE chain = s.id)
+            END)::text
+        FROM agent_sessions_session s WHERE id = p_session);
 END $$;

@@ -8,24 +8,18 @@ CREATE OR REPLACE FUNCTION write_checkpoint(
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     s record;
+    v_setting text;  -- an assignment skips the executor, which PERFORM would start
     v_finished boolean := p_action LIKE '%.finished' OR p_action LIKE '%.raised';
 BEGIN
-    UPDATE agent_sessions_session
-    SET steps = greatest(steps, p_position),
-        progress_at = now(),
-        crashes = CASE WHEN v_finished THEN 0 ELSE crashes END
-    WHERE id = p_session AND token = p_token
-    RETURNING cancel_requested OR (rollback AND p_key NOT LIKE 'undo/%') AS cancel_requested,
-        pause_requested, interrupted, workflow_id, owner_id INTO s;
+    SELECT cancel_requested OR (rollback AND p_key NOT LIKE 'undo/%') AS cancel_requested, pause_requested,
+        interrupted, workflow_id, owner_id, steps, crashes, progress_at
+    INTO s FROM agent_sessions_session WHERE id = p_session AND token = p_token FOR NO KEY UPDATE;
     IF NOT FOUND THEN
         RETURN 'fenced';
     END IF;
 
     IF p_begin AND (s.cancel_requested OR s.pause_requested
                     OR (SELECT held FROM agent_sessions_workflow WHERE name = s.workflow_id)) THEN
-        UPDATE agent_sessions_session SET steps = (
-            SELECT coalesce(max(position), 0) FROM agent_sessions_checkpoint WHERE session_id = p_session
-        ) WHERE id = p_session;
         IF EXISTS (SELECT FROM agent_sessions_checkpoint
                    WHERE session_id = p_session AND position = p_position AND revision >= p_revision) THEN
             RETURN 'repeated';
@@ -33,19 +27,33 @@ BEGIN
         RETURN CASE WHEN s.cancel_requested THEN 'cancel' WHEN s.pause_requested THEN 'pause' ELSE 'hold' END;
     END IF;
 
-    INSERT INTO agent_sessions_checkpoint AS c (
-        session_id, position, revision, started_at, ended_at, key, name, kind, status,
-        arguments, approved, result, promise, attempts, facts)
-    VALUES (
-        p_session, p_position, p_revision, to_timestamp(p_started), to_timestamp(p_ended), p_key, p_name,
-        p_kind, p_status, p_arguments, p_approved, p_result, p_promise, p_attempts::jsonb, p_facts::jsonb)
-    ON CONFLICT (session_id, position) DO UPDATE
-    SET revision = excluded.revision, ended_at = excluded.ended_at, status = excluded.status,
-        arguments = excluded.arguments, approved = excluded.approved, result = excluded.result,
-        promise = excluded.promise, attempts = excluded.attempts, facts = excluded.facts
-    WHERE c.revision < excluded.revision;
-    IF NOT FOUND THEN
-        RETURN 'repeated';
+    IF p_revision > 1 THEN
+        UPDATE agent_sessions_checkpoint
+        SET revision = p_revision, ended_at = to_timestamp(p_ended), status = p_status,
+            arguments = p_arguments, approved = p_approved, result = p_result, promise = p_promise,
+            attempts = p_attempts::jsonb, facts = p_facts::jsonb
+        WHERE session_id = p_session AND position = p_position AND revision < p_revision;
+    END IF;
+    IF p_revision <= 1 OR NOT FOUND THEN
+        -- Only one writer holds the lock, and a higher position than any so far cannot be taken.
+        IF p_position <= s.steps AND EXISTS (
+            SELECT FROM agent_sessions_checkpoint WHERE session_id = p_session AND position = p_position
+        ) THEN
+            RETURN 'repeated';
+        END IF;
+        INSERT INTO agent_sessions_checkpoint (
+            session_id, position, revision, started_at, ended_at, key, name, kind, status,
+            arguments, approved, result, promise, attempts, facts)
+        VALUES (
+            p_session, p_position, p_revision, to_timestamp(p_started), to_timestamp(p_ended), p_key, p_name,
+            p_kind, p_status, p_arguments, p_approved, p_result, p_promise, p_attempts::jsonb, p_facts::jsonb);
+    END IF;
+
+    IF p_position > s.steps OR s.crashes > 0 OR s.progress_at < now() - interval '0.1 s' THEN
+        UPDATE agent_sessions_session
+        SET steps = greatest(steps, p_position), progress_at = now(),
+            crashes = CASE WHEN v_finished THEN 0 ELSE crashes END
+        WHERE id = p_session;
     END IF;
 
     IF p_blob_index IS NOT NULL THEN
@@ -59,7 +67,7 @@ BEGIN
 
     IF p_action IS NULL THEN
         -- A plain step's begin record: if a crash loses it, its finish writes the whole row again.
-        PERFORM set_config('synchronous_commit', 'off', true);
+        v_setting := set_config('synchronous_commit', 'off', true);
     ELSE
         PERFORM audit_append(p_session, 'engine', p_action, p_details);
     END IF;

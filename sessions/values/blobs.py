@@ -1,11 +1,12 @@
 """A blob is a large piece of encoded text, named by its digest and stored once in a session."""
 
-import base64
+import binascii
 import hashlib
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 _PLAIN, _ZLIB = b"p", b"z"
 
 
@@ -24,7 +25,7 @@ class Blob:
 
 
 def name_of(hashed: bytes) -> str:
-    return base64.urlsafe_b64encode(hashed)[:43].decode()
+    return binascii.b2a_base64(hashed)[:43].translate(_URL_SAFE).decode()
 
 
 def digest(text: str) -> str:

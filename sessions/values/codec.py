@@ -210,6 +210,24 @@ class Encoder:
         return self.share(_tag("record", text))
 
 
+def flat(value: Any) -> str | None:
+    """What `Encoder` would write, far sooner, for a small dict of short text and integers. Else None."""
+    if type(value) is not dict or len(value) > 16:
+        return None
+    members = []
+    for key, item in value.items():
+        kind = type(item)
+        if type(key) is not str or not key.isidentifier():
+            return None
+        if kind is str and len(item) < 200 and item.isprintable():
+            members.append(f'"{key}":{quote(item)}')
+        elif kind is int and -(2**63) < item < 2**63:
+            members.append(f'"{key}":{item}')
+        else:
+            return None
+    return f"{{{','.join(members)}}}"
+
+
 def _pydantic_text(value: Any) -> str | None:
     """The text of a URL or an address, which a model's field turns back into its class."""
     textual = ("pydantic.networks", "ipaddress")

@@ -13,11 +13,12 @@ from typing import Any
 
 from sessions.values import blobs
 from sessions.values.blobs import Blob
-from sessions.values.codec import Encoder, Unstorable, untag
+from sessions.values.codec import Encoder, Unstorable, flat, untag
 
 _SHARED_FROM = 1024
 _REMEMBERED_LISTS = 32
 _REMEMBERED_DEPTH = 4
+_UNTAGGED = json.JSONDecoder()
 
 
 @dataclass(eq=False)
@@ -151,6 +152,8 @@ class Store:
 
     def pack_noting_classes(self, value: Any, name: str, *, quick: bool = False) -> tuple[str, bool]:
         """Also says whether the value holds instances that only an annotation can rebuild."""
+        if (text := flat(value)) and len(text) < _SHARED_FROM:
+            return text, False
         with self._lock:
             packer = _Packer(self._known, self._lists, quick)
             try:
@@ -165,7 +168,9 @@ class Store:
             return text, packer.needs_annotation
 
     def unpack(self, text: str | None) -> Any:
-        return None if text is None else self._decoder.decode(text)
+        if text is None:
+            return None
+        return (self._decoder if '"$"' in text else _UNTAGGED).raw_decode(text)[0]
 
     def pack_facts(self, facts: dict[str, Any]) -> dict[str, Any]:
         """Facts fit for `jsonb`: short scalars stay as they are, for SQL to read; the rest is packed."""

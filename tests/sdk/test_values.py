@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import controlplane as cp
 from controlplane import testing
 from sessions.values import Store, dumps, loads
+from sessions.values.codec import flat
 
 T = TypeVar("T")
 text = st.text(st.characters(exclude_categories=()) | st.sampled_from("\0\ud83d\ude00$"))
@@ -43,6 +44,13 @@ def test_a_value_comes_back_as_it_went_in(value):
     packed = store.pack(value)
     assert repr(Store(store.unsaved()).unpack(packed)) == repr(loads(dumps(value))) == repr(value)
     assert b"\0" not in packed.encode() + dumps(value).encode()
+
+
+@settings(seeded, max_examples=200)
+@given(st.dictionaries(st.from_regex(r"\w{1,5}", fullmatch=True), st.integers() | text, max_size=3))
+def test_the_short_cut_for_flat_values_writes_the_same_text(value):
+    assert flat(value) in (None, dumps(value))
+    assert flat({"order": 'A"1', "n": 2}) == dumps({"order": 'A"1', "n": 2})
 
 
 @settings(seeded, max_examples=150)
