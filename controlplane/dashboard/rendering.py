@@ -53,6 +53,11 @@ def moment(at: datetime, style: str) -> SafeString:
     return format_html('<time datetime="{}" data-style="{}">{}</time>', at.isoformat(), style, text)
 
 
+def _money(value: Any, name: Any) -> str:
+    is_cents = type(value) is int and abs(value) < 10**15 and _CENTS.search(str(name))
+    return f"{Decimal(value).scaleb(-2):,}" if is_cents else ""
+
+
 def scalar(value: Any, name: Any = "") -> str:
     if value is None or isinstance(value, bool):
         return {None: "none", True: "yes", False: "no"}[value]
@@ -60,14 +65,14 @@ def scalar(value: Any, name: Any = "") -> str:
         return ("-" if value < timedelta() else "") + duration(value)
     if isinstance(value, bytes | bytearray):
         return f"{len(value):,} bytes"
-    if isinstance(value, int) and abs(value) < 10**15 and _CENTS.search(str(name)):
-        return f"{Decimal(value).scaleb(-2):,} ({value} cents)"
+    if money := _money(value, name):
+        return f"{money} ({value} cents)"
     return visible(jsonable(value))
 
 
 def label(name: Any, value: Any) -> str:
     """An amount in cents is shown as money, so its label drops the unit."""
-    if type(value) is int and _CENTS.search(str(name)):
+    if _money(value, name):
         return words(_CENTS.sub("", name) or "amount")
     return words(name)
 
@@ -81,10 +86,15 @@ def brief(value: Any, limit: int = 120) -> str:
             text = " · ".join(f"{label(k, v)}: {line(v, k, depth + 1)}" for k, v in pairs)
             return f"({text})" if depth else text
         if isinstance(item, dict | list | tuple | set | frozenset):
-            if depth > 1 or len(item) > 3 or not item:
+            if (
+                depth > 1
+                or len(item) > 3
+                or not item
+                or (depth and any(isinstance(part, dict) for part in item))
+            ):
                 return f"{len(item):,} item{'' if len(item) == 1 else 's'}"
             return ", ".join(line(part, "", depth + 1) for part in item)
-        return scalar(item[: limit + 1] if isinstance(item, str) else item, name)
+        return _money(item, name) or scalar(item[: limit + 1] if isinstance(item, str) else item)
 
     text = " ".join(line(value).split())
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -69,7 +69,6 @@ class SchemaForm(Form):
     ) -> None:
         super().__init__(data, **options)
         self.value: Any = ABSENT
-        self.lists: list[tuple[str, str]] = []  # those that can take another item
         self._label = label
         root = Place("value", (), Shape(schema, schema), actual, actual if shown is ABSENT else shown)
         self._read = self._required(root, self._add(root))
@@ -80,6 +79,9 @@ class SchemaForm(Form):
     def clean(self) -> None:
         if "more" not in self.data:
             self.value = self._read()
+
+    def _label_of(self, place: Place) -> str:
+        return " › ".join(place.labels) or self._label
 
     def _add(self, place: Place) -> Reader:
         shape, actual = place.shape, place.actual
@@ -103,7 +105,7 @@ class SchemaForm(Form):
 
     def _field(self, place: Place, widget: forms.Widget, hint: str = "", text: str = "") -> Reader:
         """Adds a field. The reader gives its text, or None if that is as it was shown."""
-        label = " › ".join(place.labels) or self._label
+        label = self._label_of(place)
         hint = " ".join(filter(None, [place.shape.description, hint]))
         self.fields[place.name] = TextField(
             label=label, widget=widget, help_text=hint, initial=text, required=False, strip=False
@@ -177,6 +179,8 @@ class SchemaForm(Form):
             name = key if label == key and isinstance(key, str) else f"#{len(parts)}"
             part = place.part(name, words(label), shape.member(key), had.get(key, ABSENT), masked)
             parts[key] = part, self._add(part)
+            if part.blank and key not in shape.required and part.name in self.fields:
+                self.fields[part.name].label = f"{self._label_of(part)} (optional)"
         others: Reader = dict
         if shape.is_open and (place.labels or place.blank):
             kinds = shape.member("").kinds or ["loose"]
@@ -200,7 +204,7 @@ class SchemaForm(Form):
     def _list(self, place: Place) -> Reader:
         had = [] if place.blank else place.actual
         counter, fixed = f"{place.name}:rows", place.shape.length
-        rows = whole_number(self.data.get(counter), len(had) or 1) + (self.data.get("more") == place.name)
+        rows = whole_number(self.data.get(counter), len(had) or 1) + (self.data.get("more") == counter)
         rows = max(fixed or min(rows, MOST_FIELDS), len(had))
         items: list[tuple[Reader, str]] = []
         for index in range(rows):
@@ -208,11 +212,12 @@ class SchemaForm(Form):
             part = place.part(index, f"Item {index + 1}", place.shape.item(index), *values)
             items.append((self._add(part), f"{part.name}:remove"))
             if values and not fixed and len(self.fields) < MOST_FIELDS:
-                label = f"Remove {' › '.join(part.labels)}"
+                label = f"Remove {self._label_of(part)}"
                 self.fields[items[-1][1]] = forms.BooleanField(label=label, required=False)
         if not fixed and len(self.fields) < MOST_FIELDS:
-            self.fields[counter] = TextField(widget=forms.HiddenInput, required=False, initial=rows)
-            self.lists.append((place.name, " › ".join(place.labels) or self._label))
+            self.fields[counter] = TextField(
+                label=self._label_of(place), widget=forms.HiddenInput, required=False, initial=rows
+            )
             if self.is_bound:
                 self.data = {**dict(self.data.items()), counter: str(rows)}
 
@@ -240,5 +245,5 @@ class SchemaForm(Form):
         if place.name in self.fields:
             self.add_error(place.name, "Fill this in.")
         else:
-            self.add_error(None, f"Fill in {' › '.join(place.labels) or self._label}.")
+            self.add_error(None, f"Fill in {self._label_of(place)}.")
         return None

@@ -23,7 +23,12 @@ _OUTCOMES = {
     "timeout": "Timed out",
     "lost": "Its worker was lost",
 }
-_TITLES: dict[str, str] = {Kind.TIMER: "Wait", Kind.SIGNAL: "Wait for a signal"}
+_TITLES: dict[str, str] = {
+    Kind.TIMER: "Wait",
+    Kind.SIGNAL: "Wait for a signal",
+    Kind.SPAWN: "Start child: {}",
+    Kind.CHILD: "Wait for child: {}",
+}
 
 
 @dataclass
@@ -41,7 +46,7 @@ class Step:
 
     @property
     def title(self) -> str:
-        name = _TITLES.get(self.row.kind) or words(self.row.name)
+        name = _TITLES.get(self.row.kind, "{}").format(words(self.row.name))
         return f"Undo: {name}" if self.row.key.startswith(UNDO) else name
 
     @cached_property
@@ -66,7 +71,9 @@ class Step:
 
     @property
     def outcome(self) -> str:
-        return "" if self.row.status == Status.RAISED or self.result is None else brief(self.result)
+        if self.row.status == Status.RAISED or self.row.kind == Kind.SPAWN or self.result is None:
+            return ""
+        return brief(self.result)
 
     @property
     def status(self) -> str:

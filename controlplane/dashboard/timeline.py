@@ -28,6 +28,10 @@ _SENTENCES = {
     "session.reassigned": "{actor} passed the session from {previous} to {owner}",
     "session.noted": "{actor} added a note",
     "session.signalled": "{actor} sent the signal {name}",
+    "session.handed_back": "Its worker was stopping, and handed it back",
+    "session.stalled": "The session stopped moving",
+    "session.escalated": "Escalated to {to}",
+    "pause.escalated": "Escalated to {to}",
     "pause.acknowledged": "{actor} is on it",
     "pause.unacknowledged": "{actor} is no longer on it",
     "pause.approved": "{actor} approved; it needs another person too",
@@ -44,10 +48,9 @@ _OPENED = {
     "question": "Paused for an answer",
     "error": "Paused after an error",
 }
-# Steps and interruptions have entries of their own.
-_ELSEWHERE = Q(action__in=["session.interrupted", "session.taken_back"]) | Q(
-    *[Q(action__startswith=f"{kind}.") for kind in Kind], _connector=Q.OR
-)
+# Steps and interruptions have entries of their own, and claims matter only to the audit trail.
+_ROUTINE = ("session.interrupted", "session.taken_back", "session.claimed", "session.suspended")
+_ELSEWHERE = Q(action__in=_ROUTINE) | Q(*[Q(action__startswith=f"{kind}.") for kind in Kind], _connector=Q.OR)
 
 
 @dataclass

@@ -124,6 +124,14 @@ def asking(pause: Pause) -> Asking:
     return Asking(headline.format(step=_subject(pause)), advice, button)
 
 
+def explanation(pause: Pause) -> str:
+    """The engine's message, without what the headline has said."""
+    text = pause.message.removesuffix(f"{pause.step} needs approval.")
+    if text.startswith(repeated := f"{pause.step} may or may not have happened: "):
+        return f"Nobody knows its outcome, because {text.removeprefix(repeated)}"
+    return text
+
+
 def choice(pause: Pause, name: str, call: str) -> Choice:
     """`call` is the arguments in one line."""
     session, found = pause.session, _CHOICES.get(name) or Choice(words(name), "")

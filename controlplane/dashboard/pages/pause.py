@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from controlplane.dashboard import deciding, steps, waiting
 from controlplane.dashboard.access import Request, came_from, requires
 from controlplane.dashboard.subjects import find_session
-from controlplane.dashboard.wording import DECIDED
+from controlplane.dashboard.wording import DECIDED, explanation
 from sessions.actions import ownership
 from sessions.actions.decide import edition
 from sessions.errors import Conflict, Invalid, NotFound
@@ -71,7 +71,7 @@ def _facts(pause: Pause, masker: Masker) -> dict[str, Any]:
         "pause": pause,
         "session": pause.session,
         "item": waiting.item(pause, masker),
-        "message": masker.scrub(pause.message),
+        "message": masker.scrub(explanation(pause)),
         "call": masker.mask(deciding.call_of(pause)),
         "replaced": {name: asked.get(name) for name in value} if edited else None,
         "value": None if edited else value,

@@ -34,6 +34,7 @@ _SORTS = {
     "steps": "steps",
     "started": "created_at",
 }
+_STATES = sorted(State, key=lambda state: state != State.PAUSED)
 _DATE = {"required": False, "widget": forms.DateInput({"type": "date"}), "input_formats": ["%Y-%m-%d"]}
 
 
@@ -120,7 +121,7 @@ def sessions(request: Request) -> HttpResponse:
     context = {
         "filters": filters,
         "filtered": any(value for name, value in request.GET.items() if name != "sort"),
-        "states": [(state, everything.filter(state=state)[:1000].count()) for state in State],
+        "states": [(state, everything.filter(state=state)[:1000].count()) for state in _STATES],
         "page": paginate(request, listing.rows(rows)),
         "sort": sort,
         "bulk": bulk if request.actor.can(Role.OPERATOR) else None,
@@ -152,7 +153,7 @@ def start_session(request: Request) -> HttpResponse:
     workflow = find_workflow(name)
     schema = {"type": "object", **workflow.schema}
     form = SchemaForm(request.POST if request.method == "POST" else None, schema, label="Input")
-    owners = [("", workflow.owner or request.user.name), *owner_choices()]
+    owners = [("", f"The default: {workflow.owner or request.user.name}"), *owner_choices()]
     form.fields["owner"] = forms.ChoiceField(required=False, choices=owners)
     form.fields["key"] = TextField(
         label="Key (optional)",
