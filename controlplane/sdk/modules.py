@@ -18,7 +18,7 @@ def load(modules: Iterable[str]) -> list[Workflow]:
     found: dict[Workflow, None] = {}
     for name in modules:
         before = defined_workflows()
-        module = _import(name)
+        module = import_module(name)
         named = [definition_of(value) for value in vars(module).values()]
         own = [workflow for workflow in defined_workflows() if workflow in named or workflow not in before]
         if not own:
@@ -27,7 +27,7 @@ def load(modules: Iterable[str]) -> list[Workflow]:
     return list(found)
 
 
-def _import(name: str) -> ModuleType:
+def import_module(name: str) -> ModuleType:
     path = Path(f"{name}.py" if name in OURS else name).expanduser()
     if path.suffix == ".py" and not path.is_file():
         raise UsageError(f"There is no file {path.absolute()}.")

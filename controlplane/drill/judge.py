@@ -1,0 +1,97 @@
+"""What went wrong, by the target's ledger, the workers' notes and the audit trail."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from audit.verification import Break
+from controlplane.drill import plan
+from controlplane.drill.orders import EFFECTS
+from controlplane.drill.plan import Own, Plan
+from controlplane.drill.stage import Stage
+from sessions.journal import load
+from sessions.models import Checkpoint, Session
+from sessions.trail.integrity import verify_database
+from sessions.values import loads
+from sessions.words import UNFINISHED, Kind, State, Status
+
+Findings = Iterator[tuple[str, str]]
+
+
+def unsettled(drill: Plan) -> QuerySet[Session]:
+    """The sessions that should still move. A user's may rest, for a person, a signal or a far timer."""
+    unfinished = Session.objects.filter(state__in=UNFINISHED)
+    if drill.own is None:
+        return unfinished
+    soon = Q(wake_at__lt=Now() + timedelta(seconds=drill.patience))
+    asks = Q(id__in=unfinished.filter(pauses__choice="").values("id"))
+    names_its_wait = Q(state=State.WAITING) & ~Q(waiting_for="")
+    return unfinished.filter(soon | ~((Q(state=State.PAUSED) & asks) | names_its_wait))
+
+
+def judge(stage: Stage, drill: Plan) -> dict[str, list[str]]:
+    kinds = [plan.DUPLICATED, plan.MISSING, plan.RUN_AGAIN, plan.STRANDED, plan.BROKEN, plan.DIED]
+    problems: dict[str, list[str]] = {kind: [] for kind in kinds}
+    if drill.own and drill.own.check:
+        problems[plan.CHECKS] = []
+    by_target = _by_check(drill.own) if drill.own else _by_ledger(stage)
+    for kind, finding in (*by_target, *_by_notes(stage, drill), *_by_journal(drill)):
+        problems[kind].append(finding)
+    problems[plan.DIED] = stage.deaths
+    return problems
+
+
+def _by_ledger(stage: Stage) -> Findings:
+    for session in Session.objects.filter(parent=None).order_by("created_at"):
+        order, result = loads(session.input)["order"], loads(session.result)
+        for action in EFFECTS:
+            receipts = stage.target.receipts(order, action)
+            where = f"Session {session.id}: the target has"
+            if len(receipts) > 1:
+                yield plan.DUPLICATED, f"{where} {len(receipts)} of {action}."
+            elif session.ended and receipts != [result and result[action]]:
+                yield (
+                    plan.MISSING,
+                    f"{where} {receipts or 'nothing'} for {action}, and it ended with {result}.",
+                )
+        if len(drafts := stage.target.drafts_quoted[order] | ({result["draft"]} if result else set())) > 1:
+            yield plan.RUN_AGAIN, f"Session {session.id} acted on {len(drafts)} different drafts."
+
+
+def _by_check(own: Own) -> Findings:
+    if own.check is None:
+        return
+    for session in Session.objects.filter(parent=None, state=State.COMPLETED).order_by("created_at"):
+        try:
+            if own.check(loads(session.input), loads(session.result)) is False:
+                yield plan.CHECKS, f"Session {session.id}: the check returned False."
+        except Exception as error:
+            yield plan.CHECKS, f"Session {session.id}: {type(error).__name__}: {error}"
+
+
+def _by_notes(stage: Stage, drill: Plan) -> Findings:
+    calls = stage.witness.read().calls
+    for (session, key), seen in calls.items():
+        if seen.ran_again:
+            yield plan.RUN_AGAIN, f"Session {session}: {key} began after its result was saved."
+        if drill.own and len(seen.results) > 1 and not seen.keyed:
+            yield plan.DUPLICATED, f"Session {session}: {key} returned {len(seen.results)} times."
+    done = Checkpoint.objects.filter(kind=Kind.EFFECT, status=Status.DONE).exclude(facts__has_key="found")
+    for identity, key in done.values_list("session_id", "key") if drill.own else ():
+        if not calls[str(identity), key].runs:
+            yield plan.MISSING, f"Session {identity}: {key} is on record as done, and never ran."
+
+
+def _by_journal(drill: Plan) -> Findings:
+    for session in unsettled(drill):
+        asked = session.pauses.filter(closed_at=None).values_list("message", flat=True).first()
+        yield plan.STRANDED, f"Session {session.id} is still {session.state}. {asked or session.waiting_for}"
+    try:
+        verify_database()
+    except Break as error:
+        yield plan.BROKEN, str(error)
+    for identity in Session.objects.values_list("id", flat=True):
+        if damage := load(identity).damage:
+            yield plan.BROKEN, f"Session {identity}: {damage}"

@@ -1,0 +1,157 @@
+"""The scratch installation. Every process in it is a child of this one, and is signalled by its id."""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from controlplane import config
+from controlplane.cli.installation import set_up_django
+from controlplane.config import InstallationError
+from controlplane.drill import brokers
+from controlplane.drill.relay import Relay
+from controlplane.drill.target import Target
+from controlplane.drill.witness import Witness
+from controlplane.embedded.child import Child
+from controlplane.embedded.postgres import Postgres
+from controlplane.embedded.supervisor import fate
+
+LEASE = 3.0
+
+
+def within(seconds: float, condition: Callable[[], object]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.02)
+    return True
+
+
+class Stage:
+    def __init__(self, home: Path, modules: Sequence[str], size: int, broker: str, stack: ExitStack) -> None:
+        self.home, self.modules, self.size = home, modules, size
+        self.workers: list[Child] = []
+        self.leaving: list[Child] = []
+        self.deaths: list[str] = []  # of workers that no fault ended
+        self.lock = threading.RLock()
+        self._hosts = itertools.count(1)
+        sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="drill-", dir="/tmp")))
+        self.broker = brokers.SERVERS[broker](home) if broker in brokers.SERVERS else None
+        _leave_real_installation(home, self.broker.url if self.broker else "")
+        config.prepare_home()
+        self.witness = Witness(home / "calls.jsonl")
+        self.target = Target(sockets / "target")
+        stack.callback(self.target.close)
+        self.postgres = Postgres(home)
+        stack.callback(self.postgres.stop)
+        self.postgres.start()
+        if self.broker:
+            stack.callback(self.broker.close)
+            self.broker.start()
+        listener = socket.create_server(str(sockets / ".s.PGSQL.5432"), family=socket.AF_UNIX, backlog=256)
+        self.relay = Relay(listener, self.postgres.sockets / ".s.PGSQL.5432")
+        stack.callback(self.relay.close)
+        self._environment = os.environ | {
+            "CONTROLPLANE_DATABASE_URL": config.conninfo(config.database() | {"host": str(sockets)}),
+            "DRILL_TARGET": str(sockets / "target"),
+        }
+        stack.callback(self.kill_workers)
+
+    def add_worker(self) -> Child:
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "controlplane.drill.worker",
+            str(self.witness.path),
+            *self.modules,
+        ]
+        environment = self._environment | {"CONTROLPLANE_WORKER_NAME": f"host-{next(self._hosts)}"}
+        with self.lock, (self.home / "workers.log").open("ab") as log:
+            child = Child(command, stop_with=signal.SIGKILL, env=environment, stdout=log, stderr=log)
+            self.workers.append(child)
+        return child
+
+    def dismiss(self, worker: Child, number: signal.Signals) -> None:
+        with self.lock:
+            if worker in self.workers:
+                self.workers.remove(worker)
+                self.leaving.append(worker)
+            worker.signal(number)
+
+    def kill_workers(self) -> None:
+        with self.lock:
+            for worker in (*self.workers, *self.leaving):
+                worker.kill()
+            self.workers, self.leaving = [], []
+
+    def ready(self) -> list[Child]:
+        joined = self.witness.read().ready
+        return [worker for worker in list(self.workers) if worker.pid in joined]
+
+    def living(self) -> set[int]:
+        with self.lock:
+            return {worker.pid for worker in (*self.workers, *self.leaving) if worker.is_alive()}
+
+    def revive(self) -> None:
+        """Do what a service manager would: keep the number of workers up."""
+        with self.lock:
+            self.leaving = [worker for worker in self.leaving if worker.is_alive()]
+            for worker in [worker for worker in self.workers if not worker.is_alive()]:
+                self.workers.remove(worker)
+                if worker.pid in self.witness.read().ready:  # one that starts without a database just exits
+                    self.deaths.append(f"Process {worker.pid} {fate(worker)}.")
+            while len(self.workers) < self.size:
+                self.add_worker()
+
+    def open(self) -> None:
+        from controlplane.embedded.migrate import ensure_schema
+
+        ensure_schema()
+        self.revive()
+        while len(self.ready()) < self.size:
+            if len(self.living()) < self.size:
+                said = (self.home / "workers.log").read_text(errors="replace").strip().splitlines()[-1:]
+                raise InstallationError(f"A worker did not start. {' '.join(said)}")
+            time.sleep(0.05)
+
+    def crash_postgres(self) -> None:
+        assert self.postgres.child
+        self.postgres.child.signal(signal.SIGQUIT)  # No checkpoint, and unflushed commits are lost.
+        self.postgres.child.wait()
+
+
+def _leave_real_installation(home: Path, broker_url: str) -> None:
+    # Emptied, not removed: a .env file would fill in what is missing.
+    os.environ.update({name: "" for name in os.environ if name.startswith("CONTROLPLANE_")})
+    os.environ.update(
+        CONTROLPLANE_HOME=str(home), CONTROLPLANE_BROKER_URL=broker_url, CONTROLPLANE_LEASE_SECONDS=str(LEASE)
+    )
+
+
+@contextmanager
+def staged(home: Path, modules: Sequence[str], workers: int, broker: str) -> Iterator[Stage]:
+    with ExitStack() as stack:
+        stage = Stage(home, modules, workers, broker, stack)
+        set_up_django()
+        stage.open()
+        yield stage
+
+
+@contextmanager
+def scratch(keep: Callable[[], bool]) -> Iterator[Path]:
+    home = Path(tempfile.mkdtemp(prefix="controlplane-drill-")).resolve()
+    try:
+        yield home
+    finally:
+        if not keep():
+            shutil.rmtree(home, ignore_errors=True)
