@@ -1,5 +1,8 @@
 """Bearer tokens. A route finds its caller in `request.auth`."""
 
+import time
+from functools import lru_cache
+
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
@@ -24,6 +27,19 @@ class Bearer(HttpBearer):
         return actor
 
 
+class RecentBearer(Bearer):
+    """Looks a token up once a second, not twice a step. It is for routes that need a live claim as well."""
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
+        return _as_of(token.strip(), int(time.monotonic()))
+
+
+@lru_cache(maxsize=256)
+def _as_of(token: str, second: int) -> Actor | None:
+    return authenticate(token)
+
+
 # Routes are closed to agents' tokens unless they say otherwise, and then they check the token's scope.
 PEOPLE = Bearer(agents=False)
 AGENTS_TOO = Bearer(agents=True)
+CLAIM_HOLDERS = RecentBearer(agents=True)

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -23,6 +24,7 @@ _REFUSALS: dict[int, type[Refusal]] = {
     422: Invalid,
 }
 _PASSING = (408, 429, 502, 503, 504)
+_parsed = lru_cache(maxsize=1024)(httpx.URL)  # parsing is slow, and every step uses the same two
 
 
 class Unreachable(config.InstallationError):
@@ -41,8 +43,10 @@ class Client:
         if not token.isascii() or not token.isprintable():
             raise config.InstallationError("CONTROLPLANE_TOKEN holds characters that no token has.")
         self.url, self.patience = _address(url), patience
+        self._headers = httpx.Headers(
+            {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        )
         self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=TIMEOUT,
             limits=httpx.Limits(max_connections=None),  # a heartbeat must never wait for a connection
         )
@@ -55,11 +59,14 @@ class Client:
 
     def send(self, method: str, path: str, body: Any = None, *, patience: float | None = None) -> Any:
         content = None if body is None else encode(body)
+        request = httpx.Request(
+            method, _parsed(f"{self.url}/api/v1{path}"), headers=self._headers, content=content
+        )
         deadline = time.monotonic() + (self.patience if patience is None else patience)
         failures = 0
         while True:
             try:
-                answer = self._http.request(method, f"{self.url}/api/v1{path}", content=content)
+                answer = self._http.send(request)
                 if answer.status_code not in _PASSING:
                     return self._read(answer)
                 why = f"status {answer.status_code}"

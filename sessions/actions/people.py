@@ -5,8 +5,7 @@ import secrets
 from datetime import timedelta
 from typing import Any
 
-from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
 from audit import chain
@@ -20,6 +19,14 @@ from sessions.words import Role
 
 _NAME = re.compile(r"\w[\w.@+-]{0,149}")
 SIGN_IN_CODE_LIFE = timedelta(hours=24)
+# Every request asks this, and through the ORM it took half of a small request's time.
+_BEARER = """
+    SELECT t.id, t.workflows, t.used_at > now() - interval '1 minute', u.id, u.name, u.role, u.is_active
+    FROM agent_sessions_token t JOIN agent_sessions_user u ON u.id = t.user_id
+    WHERE t.digest = %s AND t.revoked_at IS NULL AND u.is_active
+      AND (t.expires_at IS NULL OR t.expires_at > statement_timestamp())
+"""
+_BEARERS_FIELDS = ["id", "name", "role", "is_active"]
 
 
 def record(actor: Actor, action: str, /, **details: Any) -> None:
@@ -115,16 +122,14 @@ def revoke_token(actor: Actor, token_id: int) -> None:
 
 def authenticate(secret: str) -> Actor | None:
     """The actor behind a bearer token that is still good."""
-    now = timezone.now()
-    good = Token.objects.filter(
-        Q(expires_at=None) | Q(expires_at__gt=now), revoked_at=None, user__is_active=True
-    )
-    token = good.filter(digest=digest(clean(secret))).select_related("user").first()
-    if token is None:
+    with connection.cursor() as cursor:
+        found = cursor.execute(_BEARER, [digest(clean(secret))]).fetchone()
+    if found is None:
         return None
-    if token.used_at is None or now - token.used_at > timedelta(minutes=1):
-        Token.objects.filter(id=token.id).update(used_at=now)
-    return Actor.of(token.user, token.workflows)
+    token, workflows, used_lately, *user = found
+    if not used_lately:
+        Token.objects.filter(id=token).update(used_at=timezone.now())
+    return Actor.of(User.from_db(connection.alias, _BEARERS_FIELDS, user), workflows)
 
 
 @transaction.atomic

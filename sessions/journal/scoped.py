@@ -16,7 +16,7 @@ from sessions.journal.sql import SqlJournal
 from sessions.models import Checkpoint, Pause, Session, Worker
 from sessions.protocol import Claim, Ending, Fenced, Late, Snapshot, Suspension, Write
 from sessions.validation import identifier
-from sessions.words import BY_OPERATOR, EXPIRED, FINISHED, Kind, Reason, Status, Stop
+from sessions.words import BY_OPERATOR, FINISHED, Kind, Reason, Status, Stop
 
 
 class ScopedJournal:
@@ -131,7 +131,7 @@ def _why_not_send(claim: Claim, write: Write) -> str:
     if revision > effect.revision or (revision == effect.revision and status != Status.RUNNING):
         return f"{key} is at revision {revision}; a new state needs a higher one."
     approvals = Pause.objects.filter(session=claim.session, key=key, reason=Reason.APPROVAL)
-    if approvals.order_by("opened_at").values_list("choice", flat=True).last() in ("", "reject", EXPIRED):
+    if approvals.order_by("opened_at").values_list("choice", flat=True).last() not in (None, "approve"):
         return f"{key} has not been approved."
     return ""
 

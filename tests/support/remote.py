@@ -10,7 +10,7 @@ from tests.support.api import token_for
 def client_in_process(token):
     """The real client and the real routes, with no socket between them."""
     client = Client("http://localhost", token)
-    client._http = httpx.Client(headers=client._http.headers, transport=httpx.WSGITransport(WSGIHandler()))
+    client._http = httpx.Client(transport=httpx.WSGITransport(WSGIHandler()))
     return client
 
 

@@ -11,7 +11,7 @@ from ninja import Router
 from ninja.errors import HttpError
 from pydantic import ConfigDict, Field
 
-from controlplane.api.auth import AGENTS_TOO, Request
+from controlplane.api.auth import AGENTS_TOO, CLAIM_HOLDERS, Request
 from controlplane.api.bodies import Input
 from controlplane.api.shapes import Shape
 from controlplane.remote.wire import Claimed, encode
@@ -148,13 +148,13 @@ def claim_session(request: Request, id: str, body: ToClaim) -> HttpResponse:
     return _answer(snapshot=snapshot, lease_seconds=settings.LEASE_SECONDS)
 
 
-@router.post("/journal/{id}/begin", response=GoAhead)
+@router.post("/journal/{id}/begin", response=GoAhead, auth=CLAIM_HOLDERS)
 def begin_step(request: Request, id: str, body: ToWrite) -> HttpResponse:
     """Record that a step starts. Run it only after a 200 whose `stop` is null. 410 if the claim is lost."""
     return _answer(stop=ScopedJournal(request.auth).begin(body.on(id), body.write))
 
 
-@router.post("/journal/{id}/finish", response=Stored)
+@router.post("/journal/{id}/finish", response=Stored, auth=CLAIM_HOLDERS)
 def finish_step(request: Request, id: str, body: ToWrite) -> HttpResponse:
     """Record what came of a step. 410 if the claim is lost."""
     ScopedJournal(request.auth).finish(body.on(id), body.write)
