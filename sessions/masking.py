@@ -15,8 +15,8 @@ from django.db.models import Q
 from sessions.models import Blob, Checkpoint, Pause, Session, Signal, Workflow
 from sessions.payloads import Payloads
 from sessions.values import Corrupt, clean
+from sessions.words import MASK as MASK
 
-MASK = "••••••"
 _SHORTEST = 4  # a shorter value would be found in any text, so it is masked only under its field's name
 
 

@@ -82,8 +82,10 @@ WHOLE_SESSION = ""
 BY_OPERATOR = "operator"
 # How the keys of a rollback's checkpoints begin.
 UNDO = "undo/"
+# What stands in for a sensitive value.
+MASK = "••••••"
 # The signal that carries a person's instruction to an agent.
-INSTRUCTION = "instruction"
+INSTRUCTION = "cp.instruction"
 
 
 class Cause(StrEnum):

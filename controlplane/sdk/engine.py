@@ -80,12 +80,12 @@ def _ending(run: Run) -> Ending:
     elif supplied:
         ending = Ending(State.COMPLETED, supplied.value or dumps(None))
     else:
-        ending = _play(run)
+        ending = play(run)
     winding_down.settle_doubts(run)
     return ending
 
 
-def _play(run: Run) -> Ending:
+def play(run: Run) -> Ending:
     if (workflow := run.host.workflows.get(run.snapshot.workflow)) is None:
         raise UsageError(f"This process has no workflow named {run.snapshot.workflow!r}.")
     arguments = _arguments(workflow, loads(run.snapshot.input))

@@ -22,6 +22,7 @@ from controlplane.sdk.host import Host
 from controlplane.sdk.sheet import describe
 from controlplane.worker import broker
 from controlplane.worker.presence import Presence
+from sessions import replays
 from sessions.actions.register import register
 from sessions.actors import SYSTEM
 from sessions.journal import SqlJournal
@@ -66,6 +67,11 @@ class WorkerProcess:
         self.journal.worker = worker
 
     def _drive(self, session: str) -> None:
+        if session.startswith(replays.WAKEUP):
+            from controlplane.replay import jobs  # most workers never need it
+
+            jobs.run(session.removeprefix(replays.WAKEUP), self.host.workflows, self.journal.worker)
+            return
         claim = Claim(session, str(uuid.uuid4()))
         self._driving.add(claim)
         try:

@@ -18,9 +18,10 @@ from sessions.calls import ListedCall, Lister
 from sessions.errors import Conflict, Invalid
 from sessions.lineage import LEFT_ALONE, Lineage, identity, lock_family
 from sessions.masking import MASK
+from sessions.model_names import problem_with
 from sessions.models import Checkpoint, Session, Signal
 from sessions.payloads import Payloads
-from sessions.validation import encoded, identifier, note_text
+from sessions.validation import encoded, note_text
 from sessions.values import Store, digest, dumps
 from sessions.words import COMMITTED, FINISHED, INSTRUCTION, UNDO, UNFINISHED, Kind, Role, Status
 
@@ -61,6 +62,8 @@ def fork(
     actor.require(Role.OPERATOR)
     origin = lock_family(session_id)
     _check_step(origin, from_step)
+    if (model := model.strip()) and (problem := problem_with(model)):
+        raise Invalid(problem)
     note, instruction, lineage = note_text(note), note_text(instruction), Lineage(origin)
     if why := _obstacle(lineage, from_step):
         raise Conflict(why)
@@ -86,12 +89,12 @@ def fork(
         drill=origin.drill,
         forked_from=from_step,
         inherited=[asdict(entry) for entry in inherited],
-        overrides=origin.overrides | ({"model": identifier(model.strip(), "model")} if model.strip() else {}),
+        overrides=origin.overrides | ({"model": model} if model else {}),
     )
     journal.copy_checkpoints(new, kept, [*snapshot.blobs, *store.unsaved()])
     _copy_signals(origin, new, {checkpoint.position for checkpoint in kept})
     corrected = None if result is NO_VALUE else digest(dumps(result))
-    how = {"step": from_step, "value": corrected, "model": model.strip(), "note": note}
+    how = {"step": from_step, "value": corrected, "model": model, "note": note}
     transitions.record(new, actor, "session.forked_from", origin=origin.id, **how)
     transitions.record(origin, actor, "session.forked", fork=new.id, **how)
     if instruction:

@@ -920,6 +920,46 @@ class Migration(migrations.Migration):
                 to="agent_sessions.worker",
             ),
         ),
+        migrations.CreateModel(
+            name="Replay",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("asked_by", models.TextField()),
+                ("asked_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("from_step", models.IntegerField()),
+                ("to_step", models.IntegerField()),
+                ("live", models.BooleanField(default=False)),
+                ("model", models.TextField(default="")),
+                ("system", models.TextField(default="")),
+                (
+                    "state",
+                    models.TextField(default="queued", help_text="queued, running, finished or failed."),
+                ),
+                ("done", models.IntegerField(default=0, help_text="Steps of the range compared so far.")),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("same", models.BooleanField(null=True)),
+                ("summary", models.TextField(default="")),
+                ("report", models.TextField(default="", help_text="JSON, with sensitive values masked.")),
+                (
+                    "session",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="replays",
+                        to="agent_sessions.session",
+                    ),
+                ),
+                (
+                    "worker",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="agent_sessions.worker",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddConstraint(
             model_name="address",
             constraint=models.CheckConstraint(
@@ -1200,6 +1240,12 @@ class Migration(migrations.Migration):
                     _connector="OR",
                 ),
                 name="session_is_dated_once_ended",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="replay",
+            index=models.Index(
+                condition=models.Q(("ended_at", None)), fields=["asked_at"], name="replay_unfinished"
             ),
         ),
         migrations.RunSQL([path.read_text() for path in sorted(SQL.glob("*.sql"))], migrations.RunSQL.noop),

@@ -3,6 +3,7 @@ from sessions.models.checkpoint import Blob, Checkpoint, LateResult
 from sessions.models.interruption import Incident, Interruption, Outage
 from sessions.models.pause import Pause
 from sessions.models.people import SignInCode, Token, User
+from sessions.models.replay import Replay
 from sessions.models.session import Label, Session, Signal
 from sessions.models.stall import Stall
 from sessions.models.status_link import StatusLink
@@ -24,6 +25,7 @@ __all__ = [
     "LateResult",
     "Outage",
     "Pause",
+    "Replay",
     "Session",
     "SignInCode",
     "Signal",

@@ -3,6 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.review import desk
+from tests.support.providers import Providers
 from tests.support.target import Target
 
 
@@ -14,8 +16,17 @@ def target(shared_installation):
 
 
 @pytest.fixture(scope="module")
-def worker(shared_installation, target):
-    return shared_installation.worker("tests.review.workflows")
+def models():
+    with Providers(desk.answers) as providers, pytest.MonkeyPatch.context() as patch:
+        for name, value in providers.env.items():
+            patch.setenv(name, value)
+        yield providers
+        assert providers.violations == []
+
+
+@pytest.fixture(scope="module")
+def worker(shared_installation, target, models):
+    return shared_installation.worker("tests.review.deployed")
 
 
 @pytest.fixture

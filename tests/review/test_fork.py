@@ -121,7 +121,7 @@ def test_a_signal_behind_the_cut_is_delivered_again(order):
         ({"from_step": 4, "result": "x"}, "cannot be corrected"),
         ({"from_step": 5, "result": "x"}, "no step 5"),
         ({"from_step": 1, "result": {"other": MASK}}, "masked value"),
-        ({"from_step": 1, "model": "x" * 300}, "The model must be"),
+        ({"from_step": 1, "model": "gpt"}, "is not a model"),
     ],
 )
 def test_a_bad_request_changes_nothing(order, body, why):
