@@ -1,38 +1,58 @@
 """Brings a database's tables up to date, however many processes ask at once."""
 
+import functools
 import time
+from typing import Any
 
 import psycopg
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import DatabaseError, connection
 from django.db.migrations.loader import MigrationLoader
+from psycopg import errors
 
 from controlplane.config import InstallationError
+from controlplane.database.direct import require_direct
+
+
+@functools.cache
+def known() -> frozenset[str]:
+    return frozenset(f"{app}.{name}" for app, name in MigrationLoader(None).disk_migrations)
+
+
+def applied(database: psycopg.Connection[Any]) -> set[str]:
+    if database.execute("SELECT to_regclass('django_migrations')").fetchone() == (None,):
+        return set()
+    return {name for (name,) in database.execute("SELECT app || '.' || name FROM django_migrations")}
 
 
 def pending() -> list[str]:
     """The migrations that the database lacks."""
-    known = MigrationLoader(None).disk_migrations
     with psycopg.connect(settings.DIRECT_DATABASE) as direct:
-        try:
-            applied = set(direct.execute("SELECT app, name FROM django_migrations").fetchall())
-        except psycopg.errors.UndefinedTable:
-            applied = set()
-    return sorted(f"{app}.{name}" for app, name in known if (app, name) not in applied)
+        return sorted(known() - applied(direct))
 
 
 def ensure_schema() -> list[str]:
     """Install whatever is missing, and return the migrations that this call applied."""
     from controlplane.worker import broker
+    from sessions.actions import effect_hold
 
     try:
+        require_direct()
         broker.install()
-        return _migrate() if pending() else []
-    except psycopg.errors.InsufficientPrivilege as error:
+        done = _migrate() if pending() else []
+        effect_hold.inspect()
+    except (psycopg.Error, DatabaseError) as error:
+        cause = error if isinstance(error, psycopg.Error) else error.__cause__
+        if not isinstance(cause, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
+            raise
+        reason = cause.diag.message_primary
         raise InstallationError(
-            f"Cannot create tables: {error.diag.message_primary}. Make this user the database's owner."
+            f"Cannot write to the database: {reason}. Connect to the primary, as its owner."
         ) from None
+    finally:
+        connection.close()
+    return done
 
 
 def _migrate() -> list[str]:
@@ -44,8 +64,5 @@ def _migrate() -> list[str]:
             time.sleep(0.1)
         missing = pending()
         if missing:
-            try:
-                call_command("migrate", verbosity=0, skip_checks=True)
-            finally:
-                connection.close()
+            call_command("migrate", verbosity=0, skip_checks=True)
         return missing

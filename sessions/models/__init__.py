@@ -1,10 +1,12 @@
 from sessions.models.alert import Address, Alert, Delivery
 from sessions.models.checkpoint import Blob, Checkpoint, LateResult
+from sessions.models.effect_hold import EffectHold
 from sessions.models.interruption import Incident, Interruption, Outage
 from sessions.models.pause import Pause
 from sessions.models.people import SignInCode, Token, User
 from sessions.models.replay import Replay
 from sessions.models.session import Label, Session, Signal
+from sessions.models.sign_in import OidcIdentity, PasswordAttempt
 from sessions.models.stall import Stall
 from sessions.models.status_link import StatusLink
 from sessions.models.worker import Worker
@@ -19,11 +21,14 @@ __all__ = [
     "Blob",
     "Checkpoint",
     "Delivery",
+    "EffectHold",
     "Incident",
     "Interruption",
     "Label",
     "LateResult",
+    "OidcIdentity",
     "Outage",
+    "PasswordAttempt",
     "Pause",
     "Replay",
     "Session",

@@ -19,7 +19,8 @@ BEGIN
     END IF;
 
     IF p_begin AND (s.cancel_requested OR s.pause_requested
-                    OR (SELECT held FROM agent_sessions_workflow WHERE name = s.workflow_id)) THEN
+                    OR (SELECT held FROM agent_sessions_workflow WHERE name = s.workflow_id)
+                    OR (p_kind = 'effect' AND effects_held())) THEN
         IF EXISTS (SELECT FROM agent_sessions_checkpoint
                    WHERE session_id = p_session AND position = p_position AND revision >= p_revision) THEN
             RETURN 'repeated';

@@ -37,6 +37,17 @@ def sweep() -> None:
         duty.run()
 
 
+def is_running() -> bool:
+    """Whether some process holds the sweeper's lock."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database
+               WHERE locktype = 'advisory' AND classid = %s AND granted AND datname = current_database()""",
+            [_LOCK],
+        )
+        return bool(cursor.rowcount)
+
+
 class Sweeper:
     """Runs each module of `duties`: its `run()`, once `EVERY` seconds.
 

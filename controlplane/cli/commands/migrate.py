@@ -5,7 +5,10 @@ from controlplane.cli.installation import join
 
 @click.command()
 def command() -> None:
-    """Create or update the database's tables."""
+    """Create or update the database's tables.
+
+    Example: CONTROLPLANE_DATABASE_URL=postgresql://localhost/agents controlplane migrate
+    """
     join(migrated=False)
     from controlplane.embedded.migrate import ensure_schema
 

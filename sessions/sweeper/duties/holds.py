@@ -1,10 +1,11 @@
-"""Let sessions go on, a batch at a time, once their workflow is no longer held."""
+"""Let sessions go on, a batch at a time, once neither their workflow nor all effects are held."""
 
 from uuid import UUID
 
 from django.db import transaction
 
 from sessions import transitions
+from sessions.actions.effect_hold import effects_held
 from sessions.models import Session
 from sessions.sweeper import each
 
@@ -12,6 +13,8 @@ EVERY = 1.0
 
 
 def run() -> None:
+    if effects_held():
+        return
     each(Session.objects.filter(held=True, workflow__held=False).values_list("id", flat=True)[:100], _release)
 
 

@@ -1,0 +1,41 @@
+"""The hold on all effects that follows a restore or a failover."""
+
+from datetime import datetime
+
+from ninja import Router
+from pydantic import BaseModel
+
+from controlplane.api.auth import Request
+from controlplane.api.bodies import NO_NOTE, Note
+from sessions.actions import effect_hold
+from sessions.models import EffectHold
+
+router = Router(tags=["Effects"])
+
+
+class EffectHoldOut(BaseModel):
+    held: bool
+    since: datetime | None
+    reason: str
+
+
+def _show(state: EffectHold) -> EffectHoldOut:
+    return EffectHoldOut(held=state.since is not None, since=state.since, reason=state.reason)
+
+
+@router.get("/effects", response=EffectHoldOut)
+def get_effect_hold(request: Request) -> EffectHoldOut:
+    """Whether effects are held, and why."""
+    return _show(effect_hold.inspect())
+
+
+@router.post("/effects/hold", response=EffectHoldOut)
+def hold_effects(request: Request, body: Note = NO_NOTE) -> EffectHoldOut:
+    """Let no effect begin, in any workflow. For admins."""
+    return _show(effect_hold.hold_effects(request.auth, note=body.note))
+
+
+@router.post("/effects/release", response=EffectHoldOut)
+def release_effects(request: Request, body: Note = NO_NOTE) -> EffectHoldOut:
+    """Let effects go on. For admins; 409 if they are not held."""
+    return _show(effect_hold.release_effects(request.auth, note=body.note))

@@ -1,0 +1,97 @@
+"""Holding every effect after a restore or a failover, which may have forgotten some that happened."""
+
+import json
+import logging
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from sessions.actions.people import record
+from sessions.actors import SYSTEM, Actor
+from sessions.alerts import outbox
+from sessions.errors import Conflict
+from sessions.models import EffectHold, User
+from sessions.validation import note_text
+from sessions.words import Role
+
+log = logging.getLogger(__name__)
+
+# The first that applies explains the rest.
+_SIGNS = {
+    "cluster": "The data is on another PostgreSQL cluster: it was restored, moved or upgraded.",
+    "timeline": "PostgreSQL is on another timeline: it failed over or was recovered to an earlier time.",
+    "database": "The database was restored or copied.",
+    "tables": "The tables were restored from a dump.",
+    "files": "PostgreSQL's files were restored or copied.",
+}
+ADVICE = (
+    "Effects that happened after the copy was made are not on record here. Compare the unfinished sessions "
+    "with their targets, then run `controlplane effects release`."
+)
+
+
+def identity() -> dict[str, object]:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT database_identity()::text")
+        return dict(json.loads(cursor.fetchone()[0]))
+
+
+def effects_held() -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT effects_held()")
+        return bool(cursor.fetchone()[0])
+
+
+def inspect() -> EffectHold:
+    """How things stand. Notes a new database's identity, and puts a change of it on record."""
+    now = identity()
+    state, _ = EffectHold.objects.get_or_create(id=1, defaults={"identity": now})
+    if state.since or not _sign_of_restore(state, now):
+        return state
+    with transaction.atomic():
+        state = EffectHold.objects.select_for_update().get()
+        if not state.since and (reason := _sign_of_restore(state, now)):
+            _hold(SYSTEM, state, reason)
+            log.error("Effects are held. %s %s", reason, ADVICE)
+            for admin in User.objects.filter(role=Role.ADMIN, is_active=True):
+                outbox.tell(admin, "effects_held", "Effects are held", f"{reason} {ADVICE}", "/effects/")
+    return state
+
+
+def _sign_of_restore(state: EffectHold, now: dict[str, object]) -> str:
+    changed = {fact for fact, value in now.items() if state.identity.get(fact, value) != value}
+    return next((sign for fact, sign in _SIGNS.items() if fact in changed), "")
+
+
+def _hold(actor: Actor, state: EffectHold, reason: str) -> None:
+    state.since, state.reason = timezone.now(), reason
+    state.save()
+    record(actor, "effects.held", reason=reason)
+
+
+def _locked() -> EffectHold:
+    inspect()
+    return EffectHold.objects.select_for_update().get()
+
+
+@transaction.atomic
+def hold_effects(actor: Actor, *, note: str = "") -> EffectHold:
+    """For a restore that PostgreSQL cannot see, as from a disk's snapshot."""
+    actor.require(Role.ADMIN)
+    state = _locked()
+    if not state.since:
+        _hold(actor, state, f"{actor.name} held them. {note_text(note)}".strip())
+    return state
+
+
+@transaction.atomic
+def release_effects(actor: Actor, *, note: str = "") -> EffectHold:
+    """Accept this database as the truth. The sweeper then wakes the sessions that waited."""
+    actor.require(Role.ADMIN)
+    state = _locked()
+    if not state.since:
+        raise Conflict("Effects are not held.")
+    record(actor, "effects.released", reason=state.reason, note=note_text(note))
+    state.identity, state.since, state.reason = identity(), None, ""
+    state.save()
+    return state
