@@ -4,11 +4,13 @@ import codecs
 import hashlib
 import importlib.util
 import io
+import ipaddress
 import math
 import os
 import secrets
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 DEFAULT_PORT = 8000
@@ -76,6 +78,72 @@ def days(name: str) -> int | None:
     return int(given)
 
 
+def count(name: str, default: int) -> int:
+    given = text(name, str(default))
+    if not (given.isascii() and given.isdecimal() and len(given) < 10 and int(given) > 0):
+        raise InstallationError(f"CONTROLPLANE_{name} must be a whole number above 0, not {given!r}.")
+    return int(given)
+
+
+def choice(name: str, *choices: str) -> str:
+    """One of `choices`, in any letter case. The first is the default."""
+    given = text(name, choices[0])
+    if given.lower() not in choices:
+        raise InstallationError(f"CONTROLPLANE_{name} must be one of {', '.join(choices)}, not {given!r}.")
+    return given.lower()
+
+
+def words(name: str, default: str = "") -> list[str]:
+    return text(name, default).replace(",", " ").split()
+
+
+def trusted_proxies() -> list[str]:
+    """Whose X-Forwarded-For and X-Forwarded-Proto to believe."""
+    proxies = words("TRUSTED_PROXIES", "127.0.0.1 ::1")
+    try:
+        return ["*"] if "*" in proxies else [str(ipaddress.ip_network(proxy)) for proxy in proxies]
+    except ValueError as error:
+        raise InstallationError(
+            f"CONTROLPLANE_TRUSTED_PROXIES must list addresses or networks, as 10.0.0.0/8: {error}."
+        ) from None
+
+
+def log_format() -> str:
+    return choice("LOG_FORMAT", "text", "json")
+
+
+def is_local(host: str | None) -> bool:
+    try:
+        return not host or host == "localhost" or host[0] == "/" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class Oidc(NamedTuple):
+    issuer: str
+    client_id: str
+    client_secret: str
+
+
+def oidc() -> Oidc | None:
+    given = {name: text(name) for name in ("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET")}
+    if not any(given.values()):
+        return None
+    if missing := [name for name, value in given.items() if not value]:
+        raise InstallationError(f"Single sign-on also needs CONTROLPLANE_{missing[0]}.")
+    issuer, client_id, secret = given.values()
+    try:
+        url = urlsplit(issuer)
+        safe = url.hostname and (url.scheme == "https" or (url.scheme == "http" and is_local(url.hostname)))
+    except ValueError:
+        safe = False
+    if not safe:
+        raise InstallationError(f"CONTROLPLANE_OIDC_ISSUER must be an https:// address, not {issuer!r}.")
+    if importlib.util.find_spec("authlib") is None:
+        raise InstallationError("Single sign-on needs controlplane's `oidc` extra, which is not installed.")
+    return Oidc(issuer.removesuffix("/.well-known/openid-configuration").rstrip("/"), client_id, secret)
+
+
 def is_embedded() -> bool:
     return not text("DATABASE_URL")
 
@@ -94,8 +162,8 @@ def prepare_home() -> Path:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (folder / ".gitignore").write_text("*\n")
         for name in KEYS:
-            if not text(name) and not _key_file(name).exists():
-                _create_key(_key_file(name))
+            if not text(name) and not key_file(name).exists():
+                _create_key(key_file(name))
     except OSError as error:
         raise InstallationError(
             f"Cannot write to {folder}: {error.strerror}. Set CONTROLPLANE_HOME to a folder of your own."
@@ -103,7 +171,7 @@ def prepare_home() -> Path:
     return folder
 
 
-def _key_file(name: str) -> Path:
+def key_file(name: str) -> Path:
     return home() / name.lower().replace("_", "-")
 
 
@@ -123,7 +191,7 @@ def key(name: str) -> str:
     """One of KEYS, from the environment or else from the home."""
     if given := text(name):
         return given
-    path = _key_file(name)
+    path = key_file(name)
     try:
         if not path.exists():
             if is_embedded() and not (home() / "postgres").exists():

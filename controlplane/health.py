@@ -6,24 +6,30 @@ from typing import Any
 import psycopg
 from django.db import connection
 
+from controlplane.embedded import migrate
+
 PATIENCE = 2
+UNAVAILABLE = "database unavailable"
 
 
-def _database_answers() -> bool:
+def _database_fault() -> str:
+    pool = connection.pool  # type: ignore[attr-defined]
+    pool.open()
     try:
-        with connection.pool.connection(timeout=PATIENCE) as database:  # type: ignore[attr-defined]
-            database.execute("SELECT 1 FROM django_migrations LIMIT 1")
+        with pool.connection(timeout=PATIENCE) as database:
+            if database.execute("SHOW transaction_read_only").fetchone() == ("on",):
+                return "database read-only"
+            return "migrations pending" if migrate.known() - migrate.applied(database) else ""
     except psycopg.Error:
-        return False
-    return True
+        return UNAVAILABLE
 
 
-async def _is_ready() -> bool:
-    connection.pool.open()  # type: ignore[attr-defined]
+async def _fault() -> str:
+    """What keeps this process from serving. Not the broker: without it, sessions are stored and wait."""
     try:
-        return await asyncio.wait_for(asyncio.to_thread(_database_answers), PATIENCE + 1)
+        return await asyncio.wait_for(asyncio.to_thread(_database_fault), PATIENCE + 1)
     except TimeoutError:
-        return False
+        return UNAVAILABLE
 
 
 class Probes:
@@ -35,7 +41,7 @@ class Probes:
         if path not in ("/healthz", "/readyz"):
             await self.application(scope, receive, send)
             return
-        well = path == "/healthz" or await _is_ready()
+        fault = await _fault() if path == "/readyz" else ""
         headers = [(b"content-type", b"text/plain"), (b"cache-control", b"no-store")]
-        await send({"type": "http.response.start", "status": 200 if well else 503, "headers": headers})
-        await send({"type": "http.response.body", "body": b"ok\n" if well else b"database unavailable\n"})
+        await send({"type": "http.response.start", "status": 503 if fault else 200, "headers": headers})
+        await send({"type": "http.response.body", "body": f"{fault or 'ok'}\n".encode()})

@@ -35,6 +35,7 @@ DATABASES: dict[str, dict[str, Any]] = {
         "PASSWORD": _database.pop("password", ""),
         "HOST": _database.pop("host", ""),
         "PORT": _database.pop("port", ""),
+        "DISABLE_SERVER_SIDE_CURSORS": bool(config.text("DIRECT_DATABASE_URL")),  # A pooler loses them.
         "OPTIONS": {**_database, "pool": {"min_size": 1, "max_size": 10, "timeout": 15, "max_idle": 60}},
     }
 }
@@ -104,12 +105,21 @@ SERVESTATIC_USE_MANIFEST = False
 _public = urlsplit(PUBLIC_URL)
 _public_host = f"[{_public.hostname}]" if ":" in str(_public.hostname) else str(_public.hostname)
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", _public_host]
-ALLOWED_HOSTS += config.text("ALLOWED_HOSTS").replace(",", " ").split()
+ALLOWED_HOSTS += config.words("ALLOWED_HOSTS")
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+TRUSTED_PROXIES = config.trusted_proxies()
+REQUESTS_PER_SECOND = config.count("REQUESTS_PER_SECOND", 500)
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
+SECURE_SSL_HOST = _public.netloc
+SECURE_REDIRECT_EXEMPT = ["^metrics$"]  # Prometheus scrapes web processes past the proxy.
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+# Browsers' preload list binds a whole domain for years: that is for its owner to ask, at the proxy.
+SILENCED_SYSTEM_CHECKS = ["security.W021"]
 # Browsers share cookies among the ports of a host, so Django's default names would clash with other apps.
 SESSION_COOKIE_NAME = "controlplane_sign_in"
 CSRF_COOKIE_NAME = "controlplane_csrf"
+OIDC = config.oidc()
 LOGIN_URL = "/sign-in/"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
@@ -121,13 +131,12 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 40 * 2**20
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-_log_level = config.text("LOG_LEVEL", "INFO").upper()
-if _log_level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
-    raise config.InstallationError("CONTROLPLANE_LOG_LEVEL must be debug, info, warning or error.")
+_log_level = config.choice("LOG_LEVEL", "info", "debug", "warning", "error").upper()
+_log_format = config.log_format().title()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"line": {"()": f"controlplane.observability.logs.{_log_format}Formatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -26,8 +26,10 @@ def command(modules: tuple[str, ...], concurrency: int) -> None:
     host = Host(load(modules))
     join(migrated=False)
     from controlplane.embedded.migrate import ensure_schema
+    from controlplane.observability import hooks
     from controlplane.worker.process import WorkerProcess
 
+    hooks.install()
     ensure_schema()
     process = WorkerProcess(host, concurrency)
     process.serve(lambda: click.echo(f"Worker {process.presence.name} runs {', '.join(host.workflows)}"))

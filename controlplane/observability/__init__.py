@@ -1,0 +1,1 @@
+"""Metrics, logs and traces for the tools that a team already has."""
