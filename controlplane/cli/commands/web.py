@@ -12,7 +12,10 @@ from controlplane.embedded.ports import listen
 @click.option("--port", type=click.IntRange(1, 65535), default=config.DEFAULT_PORT, show_default=True)
 @click.option("--socket", "inherited", type=int, hidden=True, help="A listening socket that `up` passes on.")
 def command(host: str, port: int, inherited: int | None) -> None:
-    """Serve the dashboard and the API."""
+    """Serve the dashboard and the API.
+
+    Example: controlplane web --host 0.0.0.0 --port 8000
+    """
     listener = listen(host, port) if inherited is None else socket.socket(fileno=inherited)
     join(migrated=False)
     import uvicorn
@@ -29,6 +32,13 @@ def command(host: str, port: int, inherited: int | None) -> None:
     if inherited is None:
         click.echo(f"Listening on {host}:{port}")
     options = uvicorn.Config(
-        application, lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=5
+        application,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=5,
+        forwarded_allow_ips=config.trusted_proxies(),
+        ws_max_size=2**16,
     )
     uvicorn.Server(options).run([listener])

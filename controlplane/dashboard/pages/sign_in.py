@@ -12,7 +12,9 @@ from django.views.decorators.http import require_POST
 
 from controlplane.dashboard.access import local_url, public
 from controlplane.dashboard.forms import Form
+from controlplane.limits import network_of
 from sessions.actions.people import redeem_sign_in_code
+from sessions.actions.sign_in import Throttled, by_password
 from sessions.errors import Forbidden
 
 _PREVIEWER = re.compile(r"bot\b|preview|externalhit|whatsapp", re.IGNORECASE)
@@ -30,8 +32,13 @@ class SignInForm(Form):
 def sign_in(request: HttpRequest) -> HttpResponse:
     form = SignInForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        given = form.cleaned_data
-        if user := auth.authenticate(request, username=given["name"], password=given["password"]):
+        client = network_of(request.META.get("REMOTE_ADDR", ""))
+        try:
+            user = by_password(form.cleaned_data["name"], form.cleaned_data["password"], client)
+        except Throttled as refusal:
+            form.add_error(None, str(refusal))
+            return render(request, "sign_in/password.html", {"form": form}, status=refusal.status)
+        if user:
             auth.login(request, user)
         else:
             form.add_error(None, "That name and password do not match an active user.")

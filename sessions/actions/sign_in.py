@@ -1,0 +1,75 @@
+"""Deciding who someone is: by a password, tried only so often, or by an identity provider's word."""
+
+from datetime import timedelta
+
+from django.contrib import auth
+from django.db import transaction
+from django.db.models import Count, Q
+from django.db.models.functions import Now
+from django.utils.crypto import salted_hmac
+
+from sessions.actions.people import record
+from sessions.actors import Actor
+from sessions.errors import Forbidden, Refusal
+from sessions.models import OidcIdentity, PasswordAttempt, User
+
+WINDOW = timedelta(minutes=15)
+# One address alone cannot lock a user out for everyone else.
+MOST_FAILURES = {"of_both": 10, "of_client": 50, "of_name": 100}
+
+
+class Throttled(Refusal):
+    status = 429
+
+
+def by_password(name: str, password: str, client: str) -> User | None:
+    """The user, if the password is theirs. Unknown names are throttled alike, so that none is given away."""
+    digest = salted_hmac("password attempts", name.strip().upper(), algorithm="sha256").hexdigest()
+    # Counted before it is checked, so that guesses sent at once cannot all pass.
+    attempt = PasswordAttempt.objects.create(name=digest, client=client)
+    named, there = Q(name=digest), Q(client=client)
+    counts = PasswordAttempt.objects.filter(named | there, at__gt=Now() - WINDOW).aggregate(
+        of_both=Count("id", filter=named & there),
+        of_client=Count("id", filter=there),
+        of_name=Count("id", filter=named),
+    )
+    if any(counts[scope] > most for scope, most in MOST_FAILURES.items()):
+        attempt.delete()
+        raise Throttled(
+            f"Too many wrong passwords. Try again in {WINDOW.seconds // 60} minutes, "
+            "or ask an admin for a sign-in link."
+        )
+    if user := auth.authenticate(username=name, password=password):
+        PasswordAttempt.objects.filter(named & there).delete()
+    return user
+
+
+@transaction.atomic
+def by_identity(issuer: str, subject: str, verified_email: str) -> User:
+    """The user that a provider vouches for. The first time, it is the one with that email address."""
+    if known := OidcIdentity.objects.filter(issuer=issuer, subject=subject).first():
+        user = known.user
+    else:
+        user = _with_email(verified_email)
+        identity, new = OidcIdentity.objects.get_or_create(
+            user=user, issuer=issuer, defaults={"subject": subject}
+        )
+        if identity.subject != subject:
+            raise Forbidden(f"The user with the address {verified_email} signs in with another account.")
+        if new:
+            record(Actor.of(user), "user.identity_linked", user=user.name, issuer=issuer, subject=subject)
+    if not user.is_active:
+        raise Forbidden(f"The user {user.name} is disabled.")
+    return user
+
+
+def _with_email(email: str) -> User:
+    if not email:
+        raise Forbidden("Your identity provider gave no verified email address.")
+    candidates = User.objects.filter(email__iexact=email, is_active=True)
+    # The database's folding would also take a dotless i for an i, and so one domain for another.
+    users = [user for user in candidates if user.email.encode().lower() == email.encode().lower()]
+    if len(users) != 1:
+        who = "More than one" if users else "No active"
+        raise Forbidden(f"{who} user has the address {email}. Ask an admin to put that right.")
+    return users[0]
