@@ -116,6 +116,19 @@ def running(port: int) -> Iterator[Installation]:
                 print("\nStopping. Steps in progress may finish; Ctrl-C again stops at once.", flush=True)
 
 
+@contextmanager
+def database_alone() -> Iterator[None]:
+    """Run the embedded database, if that is the one in use, and nothing that would act on it."""
+    with ExitStack() as stack:
+        if config.is_embedded():
+            home = config.prepare_home()
+            stack.enter_context(_only_supervisor(home))
+            postgres = Postgres(home)
+            stack.callback(postgres.stop)
+            postgres.start()
+        yield
+
+
 def _listen(port: int) -> socket.socket:
     # The web process of a supervisor that was just killed needs a moment to let go.
     for _ in range(20):

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import click
+
+from controlplane.cli.installation import join
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def command(file: Path) -> None:
+    """Fill an empty database or a new home from a backup. Effects are then held until you release them.
+
+    Example: CONTROLPLANE_DATABASE_URL=postgresql://localhost/agents controlplane restore monday.dump
+    """
+    from controlplane.database.backups import restore
+    from controlplane.embedded.installation import database_alone
+
+    with database_alone():
+        restore(file)
+        join()
+        from controlplane.embedded.migrate import ensure_schema
+        from sessions.actions.effect_hold import ADVICE
+        from sessions.models import Session
+
+        ensure_schema()
+        unfinished = Session.objects.filter(ended_at=None).count()
+        click.echo(f"Sessions restored: {Session.objects.count()}. Unfinished: {unfinished}.")
+        click.echo(f"Effects are held. {ADVICE}")
