@@ -39,11 +39,12 @@ def restore(archive: Path) -> None:
                 "Name an empty one with CONTROLPLANE_DATABASE_URL, or a new CONTROLPLANE_HOME."
             )
     # The script ends with its own COMMIT, so psql keeps nothing of an archive that is cut off.
-    read = [binaries.programs() / "pg_restore", "--file=-", "--single-transaction", "--no-owner", "--no-acl"]
+    read = [str(binaries.programs() / "pg_restore"), "--single-transaction", "--no-owner", "--no-acl"]
+    read += ["--file=-", str(archive.resolve())]
     write, environment = _client("psql")
     write += ["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse"]
     with tempfile.TemporaryFile() as errors:
-        reader = subprocess.Popen([*read, archive.resolve()], stdout=subprocess.PIPE, stderr=errors)
+        reader = subprocess.Popen(read, stdout=subprocess.PIPE, stderr=errors)
         writer = subprocess.Popen(
             write, env=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors
         )

@@ -17,7 +17,7 @@ OLDEST_VERSION = 14
 def examine() -> Iterator[Finding]:
     # Not through the pool, which would wait out its timeout and then hide the reason.
     with psycopg.connect(config.conninfo(config.database())) as connection:
-        server = dict(connection.execute("SELECT name, setting FROM pg_settings").fetchall())
+        server: dict[str, str] = dict(connection.execute("SELECT name, setting FROM pg_settings").fetchall())
         yield _server(server)
         yield _durability(server)
         yield _replication(connection, server)

@@ -24,7 +24,7 @@ def broker() -> Finding:
                 connection.execute("SELECT FROM pgmq.meta")
             return Finding("ok", "broker", "PostgreSQL's queues answer.")
         with wakeups.app.connection_for_write() as link:
-            link.ensure_connection(max_retries=0).channel().close()
+            link.ensure_connection(max_retries=0).channel()
             return Finding("ok", "broker", f"{link.as_uri()} answers.")  # It hides the password.
     except psycopg.errors.UndefinedTable:
         return Finding("fail", "broker", "PostgreSQL has no queues.", "Run `controlplane migrate`.")
