@@ -308,6 +308,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="EffectHold",
+            fields=[
+                ("id", models.SmallIntegerField(default=1, primary_key=True, serialize=False)),
+                (
+                    "identity",
+                    models.JSONField(help_text="`database_identity()` at the start, or at the last release."),
+                ),
+                ("since", models.DateTimeField(help_text="Set while effects are held.", null=True)),
+                ("reason", models.TextField(default="")),
+            ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(condition=models.Q(("id", 1)), name="effect_hold_is_one_row")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Incident",
             fields=[
                 (
@@ -367,6 +384,53 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(
                         condition=models.Q(("closed_at", None)), fields=("fingerprint",), name="incident_open"
                     ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="OidcIdentity",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("issuer", models.TextField()),
+                ("subject", models.TextField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="PasswordAttempt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "name",
+                    models.TextField(
+                        help_text="A digest, since people type passwords into the name's field."
+                    ),
+                ),
+                ("client", models.TextField()),
+                ("at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["name", "at"], name="password_attempt_by_name"),
+                    models.Index(fields=["client", "at"], name="password_attempt_by_client"),
                 ],
             },
         ),
@@ -979,6 +1043,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("channel__in", ["email", "webhook", "apprise"])),
                 name="delivery_channel_is_known",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="oidcidentity",
+            constraint=models.UniqueConstraint(fields=("issuer", "subject"), name="oidc_subject_is_one_user"),
+        ),
+        migrations.AddConstraint(
+            model_name="oidcidentity",
+            constraint=models.UniqueConstraint(fields=("user", "issuer"), name="oidc_user_is_one_subject"),
         ),
         migrations.AddConstraint(
             model_name="stall",
