@@ -1,0 +1,34 @@
+from django.http import HttpResponse
+from ninja import Router, Status
+
+from controlplane.api.auth import Request
+from controlplane.api.bodies import Input
+from controlplane.api.shapes import find_session
+from controlplane.reports.incident import incident_report
+from sessions.actions.review_notes import add_review_note
+from sessions.history import PastState, state_at
+
+router = Router(tags=["Review"])
+_MARKDOWN = {"description": "The report.", "content": {"text/markdown": {}}}
+
+
+class ReviewNoteToAdd(Input):
+    text: str
+
+
+@router.get("/sessions/{id}/state", response=PastState)
+def get_past_state(request: Request, id: str, step: int | None = None, event: int | None = None) -> PastState:
+    """As it stood just after a step or an audit event. Default: at its latest failure, or else now."""
+    return state_at(request.auth, find_session(request.auth, id), step=step, event=event)
+
+
+@router.get("/incidents/{id}/report", openapi_extra={"responses": {200: _MARKDOWN}})
+def get_incident_report(request: Request, id: str) -> HttpResponse:
+    return HttpResponse(incident_report(request.auth, id).markdown(), "text/markdown; charset=utf-8")
+
+
+@router.post("/incidents/{id}/notes", response={204: None})
+def add_incident_note(request: Request, id: str, body: ReviewNoteToAdd) -> Status[None]:
+    """A reviewer's note for the report. It cannot be changed afterwards."""
+    add_review_note(request.auth, id, body.text)
+    return Status(204, None)

@@ -1,0 +1,26 @@
+import click
+
+from controlplane.cli.files import writing
+from controlplane.cli.installation import join
+from controlplane.cli.options import acting, as_option
+
+
+@click.command()
+@click.argument("incident")
+@click.option("--note", help="First add this as a reviewer's note.")
+@click.option("--output", "-o", default="-", metavar="FILE", help="Default: standard output.")
+@as_option
+def command(incident: str, note: str | None, output: str, user: str | None) -> None:
+    """Write an incident's report as Markdown.
+
+    Example: controlplane report 12 -o incident-12.md
+    """
+    join()
+    from controlplane.reports.incident import incident_report
+    from sessions.actions.review_notes import add_review_note
+
+    actor = acting(user)
+    with writing(output) as write:
+        if note is not None:
+            add_review_note(actor, incident, note)
+        write([incident_report(actor, incident).markdown()])

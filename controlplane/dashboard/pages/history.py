@@ -1,0 +1,46 @@
+"""A session as it stood at a step or a failure."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from controlplane.agents import transcript
+from controlplane.dashboard.access import Request, requires
+from controlplane.dashboard.frame import Tab
+from controlplane.dashboard.paging import whole_number
+from controlplane.dashboard.subjects import find_session
+from sessions.history import state_at
+from sessions.words import Role
+
+_MOST_MESSAGES = 40
+
+
+@requires(Role.VIEWER)
+def state(request: Request, session_id: UUID) -> HttpResponse:
+    session = find_session(session_id)
+    step, event = (whole_number(request.GET.get(name), 0) or None for name in ("step", "event"))
+    past = state_at(request.actor, session, step=step, event=event)
+    context = {
+        "session": session,
+        "past": past,
+        "failure": None if step else next((one for one in past.failures if one.event == past.event), None),
+        "said": [(message["role"], _words(message)) for message in past.conversation[-_MOST_MESSAGES:]],
+        "earlier": max(len(past.conversation) - _MOST_MESSAGES, 0),
+    }
+    return render(request, "review/state.html", context)
+
+
+def _words(message: Any) -> str:
+    try:
+        if message["role"] == "assistant":
+            return "\n".join(filter(None, [message["text"], *map(transcript.describe, message["calls"])]))
+        return str(message["summary"]) if "summary" in message else transcript.text_of(message["content"])
+    except (LookupError, TypeError):  # masked, or typed by a person
+        return str(message)
+
+
+urlpatterns = [path("sessions/<uuid:session_id>/state/", state, name="past_state")]
+tabs = [Tab("State", "past_state", 30, when=lambda session: not session.erased_at)]

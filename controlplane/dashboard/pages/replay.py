@@ -1,0 +1,77 @@
+"""Asking for a replay, and reading its report."""
+
+from uuid import UUID
+
+from django import forms
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from controlplane.dashboard.access import Request, refusals, requires
+from controlplane.dashboard.forms import Form, NoteField, TextField
+from controlplane.dashboard.frame import Panel, Tab
+from controlplane.dashboard.paging import paginate
+from controlplane.dashboard.subjects import find_session
+from controlplane.downloads import download
+from controlplane.replay.jobs import report_of
+from controlplane.replay.stored import export_text
+from sessions.actions.replay import allow_export, request_replay
+from sessions.errors import NotFound
+from sessions.models import Replay
+from sessions.replays import Asked
+from sessions.words import Role
+
+
+class ReplayForm(Form):
+    from_step = forms.IntegerField(label="From step", required=False)
+    to_step = forms.IntegerField(label="To step", required=False)
+    model = TextField(label="Another model", required=False, help_text="As provider:name.")
+    system = NoteField("Another system prompt")
+    live = forms.BooleanField(required=False)
+
+
+@requires(Role.VIEWER, post=Role.OPERATOR)
+def replays(request: Request, session_id: UUID) -> HttpResponse:
+    session = find_session(session_id)
+    form = ReplayForm(request.POST if request.method == "POST" else None, initial=request.GET.dict())
+    if form.is_valid():
+        with refusals(form):
+            job = request_replay(request.actor, session.id, Asked(**form.cleaned_data))
+            return redirect("replay", session.id, job.id)
+    for name, step in (("from_step", 1), ("to_step", session.steps)):
+        form.fields[name].widget.attrs["placeholder"] = step
+    earlier = Replay.objects.filter(session=session).defer("report").order_by("-asked_at")
+    context = {"session": session, "form": form, "page": paginate(request, earlier, 20)}
+    return render(request, "review/replays.html", context)
+
+
+@requires(Role.VIEWER)
+def replay(request: Request, session_id: UUID, replay_id: UUID) -> HttpResponse:
+    session = find_session(session_id)
+    if not (job := Replay.objects.filter(session=session, id=replay_id).first()):
+        raise NotFound(f"This session has no replay {replay_id}.")
+    report = report_of(job)
+    page = paginate(request, report.steps if report else [], 100)
+    return render(
+        request, "review/replay.html", {"session": session, "job": job, "report": report, "page": page}
+    )
+
+
+@requires(Role.VIEWER)
+@require_POST
+def export(request: Request, session_id: UUID) -> HttpResponseBase:
+    text = export_text(allow_export(request.actor, session_id), reveal=False)
+    return download(request, iter([text]), f"session-{session_id}.json", "application/json")
+
+
+urlpatterns = [
+    path("sessions/<uuid:session_id>/replays/", replays, name="replays"),
+    path("sessions/<uuid:session_id>/replays/<uuid:replay_id>/", replay, name="replay"),
+    path("sessions/<uuid:session_id>/export/", export, name="export_session"),
+]
+tabs = [Tab("Replay", "replays", 35, when=lambda session: not session.erased_at)]
+panels = [
+    Panel("step", "review/step_panel.html", lambda request, step: {"position": step.position}),
+    Panel("session.side", "review/side_panel.html", order=70),
+]

@@ -1,0 +1,1 @@
+"""An incident's report: one document, drawn as a printable page or as Markdown."""

@@ -1,0 +1,25 @@
+"""A reviewer's notes on an incident. They are audit events, so they cannot be changed later."""
+
+from django.db import transaction
+
+from sessions.actions.people import record
+from sessions.actors import Actor
+from sessions.errors import Invalid
+from sessions.incidents import find_incident
+from sessions.masking import scrub
+from sessions.models import Incident, Session
+from sessions.validation import note_text
+from sessions.words import Role
+
+
+def add_review_note(actor: Actor, incident_id: int | str, text: str) -> Incident:
+    actor.require(Role.OPERATOR)
+    incident = find_incident(incident_id)
+    if not (note := note_text(text)):
+        raise Invalid("The note is empty.")
+    touched = Session.objects.filter(id__in=incident.interruptions.values("session"))
+    for session in touched.exclude(workflow__sensitive=[]).select_related("workflow").iterator(200):
+        note = scrub(note, session)
+    with transaction.atomic():
+        record(actor, "incident.noted", incident=incident.id, note=note)
+    return incident
