@@ -1,5 +1,6 @@
 """Django's settings, all derived from the environment. docs/configuration.md lists the variables."""
 
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -98,7 +99,8 @@ TEMPLATES = [
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+_plotly = Path(str(distribution("plotly").locate_file("plotly/package_data")))
+STATICFILES_DIRS = [ASSETS / "static", ("plotly", _plotly)]
 SERVESTATIC_USE_FINDERS = True  # Served from where they lie, so there is no collectstatic step.
 SERVESTATIC_USE_MANIFEST = False
 

@@ -1,9 +1,10 @@
 """The base of the dashboard's forms. `{{ form }}` draws one with its labels, help and errors."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
+from django.http import HttpRequest
 
 from sessions.models import User
 from sessions.validation import MAX_NOTE
@@ -35,3 +36,18 @@ class NoteField(TextField):
 def owner_choices() -> list[tuple[str, str]]:
     able = User.objects.filter(is_active=True).exclude(role=Role.VIEWER)
     return [(name, name) for name in able.order_by("name").values_list("name", flat=True)]
+
+
+F = TypeVar("F", bound=Form)
+
+
+def one_of_several(request: HttpRequest, name: str, kind: type[F], **options: Any) -> F:
+    """A form on a page that has several. It is bound if it was sent, by a button `name="do" value=NAME`."""
+    return kind(request.POST if request.POST.get("do") == name else None, prefix=name, **options)
+
+
+class OwnerField(forms.ChoiceField):
+    """Someone who can own sessions."""
+
+    def __init__(self, label: str, *, blank: str = "Choose…", **options: Any) -> None:
+        super().__init__(label=label, choices=lambda: [("", blank), *owner_choices()], **options)

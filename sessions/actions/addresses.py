@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from sessions.actions.people import find_user, record
@@ -54,10 +55,15 @@ def send_test(actor: Actor, address_id: int) -> str:
 def resend_failed(actor: Actor) -> int:
     """Try every alert that has failed so far again, now. Returns how many."""
     actor.require(Role.ADMIN)
-    failed = Delivery.objects.filter(sent_at=None, alert__isnull=False).exclude(error="")
-    if count := failed.exclude(alert__topic="test").update(due_at=Now(), attempts=0):
+    if count := failed().update(due_at=Now(), attempts=0):
         record(actor, "alerts.resent", deliveries=count)
     return count
+
+
+def failed() -> QuerySet[Delivery]:
+    """The alerts whose last attempt failed."""
+    unsent = Delivery.objects.filter(sent_at=None, alert__isnull=False)
+    return unsent.exclude(error="").exclude(alert__topic="test")
 
 
 def _find(address_id: int) -> Address:

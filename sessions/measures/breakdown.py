@@ -23,7 +23,8 @@ class Breakdown(Generic[T]):
 def break_down(scope: Scope, rows: str, time: str, totals: str, make: Callable[..., T]) -> Breakdown[T]:
     """`rows` is SQL that defines `named`; `totals` are its aggregates, named as `make` takes them."""
     sql = f"""{rows}
-        SELECT date_trunc(%(unit)s, {time}, 'UTC') AS bucket, workflow, owner, cause, {totals}
+        SELECT date_trunc(%(unit)s, {time} + %(shift)s, 'UTC') - %(shift)s AS bucket,
+               workflow, owner, cause, {totals}
         FROM named GROUP BY GROUPING SETS ((), 1, 2, 3, 4) ORDER BY 1, 2, 3, 4"""
     groups: dict[str, dict[Any, T]] = {name: {} for name in ("total", *_GROUPS)}
     for row in fetch(sql, scope):

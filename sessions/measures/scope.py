@@ -26,6 +26,7 @@ class Scope:
     workflow: str | None = None
     owner: str | None = None
     cause: str | None = None
+    offset: timedelta = timedelta()  # from UTC, of the clock by which days and weeks begin
 
     @classmethod
     def checked(
@@ -73,6 +74,7 @@ class Scope:
             "owner": self.owner,
             "cause": self.cause,
             "unit": self.unit,
+            "shift": self.offset,
         }
 
 

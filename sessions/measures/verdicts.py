@@ -44,6 +44,7 @@ CONDITIONS = {
     "interrupted": "true",
     "resumed": "resumed = 0",
     "repaired": "resumed IN (1, 2)",
+    "went_on": "seconds IS NOT NULL",
     "not_resumed": "resumed > 2",
     "checkpoint_preserved": "preserved = 0",
     "not_preserved": "preserved > 0",

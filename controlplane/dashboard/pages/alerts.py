@@ -1,0 +1,76 @@
+"""Where alerts go, and whether they arrived."""
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import path
+
+from controlplane.api import operations
+from controlplane.dashboard.access import Request, refusals, requires
+from controlplane.dashboard.forms import Form, OwnerField, TextField, one_of_several
+from controlplane.dashboard.frame import Nav
+from controlplane.dashboard.paging import paginate, whole_number
+from sessions.actions import addresses
+from sessions.errors import Invalid
+from sessions.words import Role
+
+
+class AddressForm(Form):
+    target = TextField(
+        label="Address",
+        widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}),
+        help_text="An email address, a webhook's URL, or an Apprise URL for Slack, Teams, PagerDuty and others.",
+    )
+    user = OwnerField("Gets the alerts of", blank="Everybody", required=False)
+
+
+@requires(Role.ADMIN)
+def alerts(request: Request) -> HttpResponse:
+    form, secret = one_of_several(request, "add", AddressForm), ""
+    if form.is_valid():
+        with refusals(form, "target"):
+            secret = addresses.add_address(request.actor, **form.cleaned_data).secret
+            if not secret:
+                messages.success(request, "The address is added. Send a test to be sure.")
+                return redirect("alerts")
+            form = AddressForm(prefix="add")
+    elif request.method == "POST" and not form.is_bound:
+        _act(request, request.POST.get("do"), whole_number(request.POST.get("address"), 0))
+        return redirect("alerts")
+    page = paginate(request, operations.deliveries(), 25)
+    context = {
+        "form": form,
+        "secret": secret,
+        "addresses": operations.addresses(),
+        "page": page,
+        "deliveries": [operations.delivery_detail(delivery) for delivery in page],
+        "failing": _failing(),
+        "has_mail_server": bool(settings.SMTP_URL),
+    }
+    return render(request, "people/alerts.html", context)
+
+
+def _act(request: Request, action: str | None, address: int) -> None:
+    if action == "remove":
+        addresses.remove_address(request.actor, address)
+        messages.success(request, "The address is removed.")
+    elif action == "resend":
+        count = addresses.resend_failed(request.actor)
+        messages.success(request, f"Sending {count:,} alert{pluralize(count)} again.")
+    elif action != "test":
+        raise Invalid("This page cannot do that.")
+    elif error := addresses.send_test(request.actor, address):
+        messages.error(request, f"The test did not arrive. {error}")
+    else:
+        messages.success(request, "The test was delivered.")
+
+
+def _failing() -> int:
+    return addresses.failed()[:1000].count()
+
+
+urlpatterns = [path("alerts/", alerts, name="alerts")]
+nav = [Nav("Alerts", "alerts", 75, "bell", Role.ADMIN, _failing)]

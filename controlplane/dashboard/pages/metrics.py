@@ -1,0 +1,160 @@
+"""The four measures, and the rows behind each number."""
+
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.urls import path
+from django.utils import timezone
+
+from controlplane.dashboard import figures
+from controlplane.dashboard.access import Request, refusals, requires
+from controlplane.dashboard.forms import Form
+from controlplane.dashboard.frame import Nav
+from controlplane.dashboard.paging import Page, whole_number
+from controlplane.dashboard.rendering import words
+from controlplane.downloads import download
+from sessions.measures import behind
+from sessions.measures.apart import apart
+from sessions.measures.responses import responses
+from sessions.measures.resumes import MEASURES, resumes
+from sessions.measures.scope import CAUSES, Scope
+from sessions.models import User, Workflow
+from sessions.words import Role
+
+PERIODS = {
+    "1": "Last 24 hours",
+    "7": "Last 7 days",
+    "30": "Last 30 days",
+    "90": "Last 90 days",
+    "all": "All time",
+}
+GROUPS = ("workflow", "owner", "cause", "time")
+MEANINGS = (
+    "Went on from its checkpoints, with no effect doubled or in doubt.",
+    "The last promise to the customer could still be read, unchanged.",
+    "Resumed under the owner that it had when it was interrupted.",
+    "Reached its end, without a rollback.",
+)
+TITLES = MEASURES | {
+    "interrupted": "Interrupted sessions",
+    "went_on": "Sessions that went on",
+    "not_resumed": "Neither resumed nor repaired",
+    "not_preserved": "Checkpoint not preserved",
+    "no_promise": "No promise made",
+    "not_same_owner": "Not resumed under the same owner",
+    "not_completed": "Not completed",
+    "acknowledged": "Acknowledged pauses",
+    "deploys": "Clean deploys",
+}
+_ROWS = 50
+
+
+def _named(model: type[User] | type[Workflow]) -> Any:
+    return lambda: [("", "All"), *model._default_manager.order_by("name").values_list("name", "name")]
+
+
+class DayField(forms.DateField):
+    widget = forms.DateInput({"type": "date"})
+
+    def __init__(self, label: str) -> None:
+        super().__init__(label=label, required=False, input_formats=["%Y-%m-%d"])
+
+    def validate(self, value: Any) -> None:
+        if value and not 1970 <= value.year < 9000:
+            raise forms.ValidationError("Give the year in full, such as 2026.")
+
+
+class Filters(Form):
+    days = forms.ChoiceField(label="Period", required=False, choices=[*PERIODS.items(), ("dates", "Dates…")])
+    first = DayField("From")
+    last = DayField("To")
+    workflow = forms.ChoiceField(required=False, choices=_named(Workflow))
+    owner = forms.ChoiceField(required=False, choices=_named(User))
+    cause = forms.ChoiceField(required=False, choices=[("", "All"), *((c, words(c)) for c in CAUSES)])
+
+    def scope(self) -> Scope:
+        given, now = self.cleaned_data, timezone.localtime()
+        since = now - timedelta(days=int(given["days"])) if given["days"].isdecimal() else None
+        until = None
+        if given["days"] == "dates":
+            since = given["first"] and datetime.combine(given["first"], time(), now.tzinfo)
+            until = given["last"] and datetime.combine(given["last"] + timedelta(days=1), time(), now.tzinfo)
+        scope = Scope.checked(since, until, given["workflow"], given["owner"], given["cause"])
+        return replace(scope, offset=now.utcoffset() or timedelta())
+
+
+@requires(Role.VIEWER)
+def metrics(request: Request) -> HttpResponse:
+    filters = Filters({"days": "7", **request.GET.dict()})
+    by = request.GET["by"] if request.GET.get("by") in GROUPS else GROUPS[0]
+    context = {"filters": filters, "by": by, "groups": GROUPS}
+    if filters.is_valid():
+        with refusals(filters):
+            context |= _measured(filters.scope(), by)
+    return render(request, "metrics/metrics.html", context)
+
+
+def _measured(scope: Scope, by: str) -> dict[str, Any]:
+    recovery, answers = resumes(scope), responses(scope)
+    total, link = recovery.total, figures.link
+    *four, repaired, to_resume = figures.of_resumes(scope, total)
+    misses = [
+        (
+            total.interrupted - getattr(total, name) - (total.repaired if name == "resumed" else 0),
+            link(scope, miss),
+        )
+        for name, miss in figures.MISSES.items()
+    ]
+    return {
+        "scope": scope,
+        "total": total,
+        "query": figures.query(scope, "interrupted"),
+        "measures": list(zip(four, MEANINGS, misses, strict=True)),
+        "repaired": repaired,
+        "no_promise": link(scope, "no_promise"),
+        "speeds": [to_resume, *figures.of_responses(scope, answers.total)[1:]],
+        "apart": [
+            (TITLES.get(n) or words(n), count, link(scope, n)) for n, count in vars(apart(scope)).items()
+        ],
+        "charts": figures.charts(scope, recovery, answers),
+        "recovery": [(n, figures.of_resumes(s, t)) for n, s, t in figures.groups(scope, recovery, by)],
+        "answers": [(n, figures.of_responses(s, t)) for n, s, t in figures.groups(scope, answers, by)],
+    }
+
+
+def _asked_for(request: Request) -> tuple[Scope, str]:
+    terms = (request.GET.get(name, "") for name in ("since", "until", "workflow", "owner", "cause"))
+    return Scope.typed(*terms), request.GET.get("count", "interrupted")
+
+
+@requires(Role.VIEWER)
+def metric_rows(request: Request) -> HttpResponse:
+    scope, count = _asked_for(request)
+    number = whole_number(request.GET.get("page"), 1)
+    rows = list(behind.rows(scope, count, limit=_ROWS + 1, offset=(number - 1) * _ROWS))
+    context = {
+        "title": TITLES.get(count) or words(count),
+        "kind": behind.COUNTS[count].__name__,
+        "scope": scope,
+        "query": figures.query(scope, count),
+        "page": Page(rows[:_ROWS], number, len(rows) > _ROWS),
+    }
+    return render(request, "metrics/rows.html", context)
+
+
+@requires(Role.VIEWER)
+def metric_export(request: Request) -> HttpResponseBase:
+    scope, count = _asked_for(request)
+    return download(request, behind.as_csv(scope, count), f"{count}.csv", behind.CSV)
+
+
+urlpatterns = [
+    path("metrics/resumes/", metrics, name="metrics"),
+    path("metrics/resumes/rows/", metric_rows, name="metric_rows"),
+    path("metrics/resumes/export/", metric_export, name="metric_export"),
+]
+nav = [Nav("Metrics", "metrics", 40, "chart")]

@@ -1,0 +1,138 @@
+"""One user's role, sign-in and tokens: anybody's for an admin, and one's own for the rest."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils import timezone
+
+from controlplane.api.operations import address_detail
+from controlplane.dashboard.access import Request, refusals, requires
+from controlplane.dashboard.forms import Form, OwnerField, TextField, one_of_several
+from controlplane.dashboard.paging import whole_number
+from sessions import links
+from sessions.actions import people, users
+from sessions.actions.passwords import set_password
+from sessions.errors import Invalid
+from sessions.models import User, Workflow
+from sessions.words import UNFINISHED, Role
+
+ROLES = [(role.value, role.capitalize()) for role in Role]
+ROLE_HELP = "A viewer reads. An operator also decides and starts sessions. An admin also manages people."
+
+
+class ChangeForm(Form):
+    role = forms.ChoiceField(choices=ROLES, help_text=ROLE_HELP)
+    email = TextField(label="Email for alerts", required=False)
+    successor = OwnerField("If they become a viewer, their sessions go to", blank="Nobody", required=False)
+
+
+class DisableForm(Form):
+    successor = OwnerField("Their open sessions go to", required=False)
+
+
+def _scopes() -> list[tuple[str, str]]:
+    names = Workflow.objects.order_by("name").values_list("name", flat=True)
+    return [("", "Do all that this user may"), *((name, f"Only run {name}, as an agent") for name in names)]
+
+
+class TokenForm(Form):
+    label = TextField(label="What is it for?", max_length=200)
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[(1, "In a day"), (30, "In 30 days"), (90, "In 90 days"), (365, "In a year"), (0, "Never")],
+        coerce=int,
+        initial=90,
+    )
+    workflow = forms.ChoiceField(label="It may", choices=_scopes, required=False)
+
+
+class PasswordForm(Form):
+    password = forms.CharField(
+        label="New password", strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
+    )
+
+
+@requires(Role.ADMIN)
+def person(request: Request, name: str) -> HttpResponse:
+    return _page(request, users.find_any_user(name))
+
+
+@requires(Role.VIEWER)
+def account(request: Request) -> HttpResponse:
+    return _page(request, User.objects.get(id=request.user.id))
+
+
+def _page(request: Request, user: User) -> HttpResponse:
+    owned = user.sessions.filter(state__in=UNFINISHED).count()
+    sent: dict[str, Form] = {
+        "change": one_of_several(
+            request, "change", ChangeForm, initial={"role": user.role, "email": user.email}
+        ),
+        "disable": one_of_several(request, "disable", DisableForm),
+        "token": one_of_several(request, "token", TokenForm),
+        "password": one_of_several(request, "password", PasswordForm),
+    }
+    if not owned:
+        del sent["change"].fields["successor"], sent["disable"].fields["successor"]
+    action, secret = request.POST.get("do", ""), ""
+    form = sent.get(action)
+    if form is None and action == "link":
+        secret = links.absolute(links.sign_in(people.issue_sign_in_code(request.actor, user)))
+    elif form is None and action:
+        return _done(request, _act(request, user, action, request.POST.dict()))
+    elif form and form.is_valid():
+        with refusals(form):
+            if action != "token":
+                return _done(request, _act(request, user, action, form.cleaned_data))
+            secret, sent["token"] = _new_token(request, user, **form.cleaned_data), TokenForm(prefix="token")
+    context = {
+        **sent,
+        "person": user,
+        "owned": owned,
+        "secret": secret,
+        "action": action,
+        "tokens": user.tokens.filter(revoked_at=None).order_by("-id"),
+        "addresses": [address_detail(address) for address in user.addresses.select_related("user")],
+        "now": timezone.now(),
+    }
+    return render(request, "people/person.html", context)
+
+
+def _new_token(request: Request, user: User, label: str, days: int, workflow: str) -> str:
+    scope = [workflow] if workflow else None
+    return people.issue_token(request.actor, user, label=label, life=timedelta(days) or None, workflows=scope)
+
+
+def _act(request: Request, user: User, action: str, given: dict[str, Any]) -> str:
+    actor = request.actor
+    match action:
+        case "change":
+            users.change_user(actor, user.name, **given)
+            return "Saved."
+        case "disable":
+            return f"{users.disable_user(actor, user.name, **given).name} is disabled."
+        case "enable":
+            return f"{users.enable_user(actor, user.name).name} is enabled."
+        case "password":
+            set_password(actor, user, given["password"])
+            if user == request.user:
+                update_session_auth_hash(request, user)
+            return "The password is set. Other browsers have been signed out."
+        case "revoke":
+            people.revoke_token(actor, whole_number(given.get("token"), 0))
+            return "The token is revoked."
+    raise Invalid("This page cannot do that.")
+
+
+def _done(request: Request, sentence: str) -> HttpResponse:
+    messages.success(request, sentence)
+    return redirect(request.path)
+
+
+urlpatterns = [path("people/<str:name>/", person, name="person"), path("account/", account, name="account")]
