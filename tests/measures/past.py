@@ -6,7 +6,7 @@ from sessions.models import Session
 from sessions.values import digest
 
 PROMISE = "We are refunding your order"
-# Of every hundred sessions, `interrupted` are interrupted, a third of those twice, and twenty need an approval.
+# Of every hundred sessions, `interrupted` are hit, a third of those twice, and twenty need an approval.
 _FILL = """
 CREATE TEMPORARY TABLE past AS
 SELECT gen_random_uuid() AS id, n, now() - random() * interval '30 days' - interval '2 hours' AS at,

@@ -116,7 +116,7 @@ def test_a_status_link_shows_promises_and_nothing_else_until_it_is_revoked(team)
     _, url = issue_status_link(team.lead, session.id)
     path = url[url.index("/status/") :]
     response = Client().get(path)
-    assert response.text.count("<li") == 2 and html.escape(MARKUP) in response.text
+    assert response.text.count("<li ") == 2 and html.escape(MARKUP) in response.text
     assert ">Done<" in response.text and ">In progress<" in response.text
     for private in ("4111", "inner_", str(session.id), ">lead", "Inbox"):
         assert private not in response.text

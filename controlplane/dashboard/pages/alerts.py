@@ -22,7 +22,7 @@ class AddressForm(Form):
     target = TextField(
         label="Address",
         widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}),
-        help_text="An email address, a webhook's URL, or an Apprise URL for Slack, Teams, PagerDuty and others.",
+        help_text="An email address, a webhook's URL, or an Apprise URL for Slack, PagerDuty and others.",
     )
     user = OwnerField("Gets the alerts of", blank="Everybody", required=False)
 
