@@ -23,8 +23,9 @@ def each(rows: Iterable[T], handle: Callable[[T], object]) -> None:
     for row in rows:
         try:
             handle(row)
-        except (OperationalError, InterfaceError):
-            if not connection.is_usable():
+        except (OperationalError, InterfaceError) as error:
+            # Without a code it is a lost connection, even if Django has since made a new one.
+            if not getattr(error.__cause__, "sqlstate", None) or not connection.is_usable():
                 raise
             log.exception("The sweeper could not handle %s", row)
         except Exception:
