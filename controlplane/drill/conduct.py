@@ -1,6 +1,7 @@
 """A drill from its first session to its report."""
 
 import logging
+import sys
 import threading
 import time
 from collections import Counter
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 
@@ -38,6 +39,7 @@ class Drill:
     def run(self) -> Report:
         began = time.monotonic()
         logging.disable(logging.WARNING)  # of the lost wake-ups and connections that this is all about
+        sys.setswitchinterval(0.0005)  # or each statement would wait in the relay for this thread's turn
         with ExitStack() as stack:
             self._attending = stack.enter_context(ThreadPoolExecutor(1)).submit(self._attend)
             stack.callback(self._over.set)
@@ -76,18 +78,17 @@ class Drill:
         """Start sessions up to this number, and return once the workers are at it."""
         own, witness = self.plan.own, self.stage.witness
         within(self.plan.patience, self.stage.ready)
-        self._wait_while(lambda: Session.objects.filter(state=State.QUEUED).count() > BACKLOG)
-        runs = witness.read().runs
         while self.started < until:
-            given = own.inputs[self.started] if own else {"order": self.started}
-            with suppress(OperationalError, InterfaceError):  # the key makes it safe to try again
-                start(
-                    SYSTEM, own.workflow if own else "drill_order", given, key=str(self.started), drill=True
-                )
-                self.started += 1
+            self._wait_while(lambda: Session.objects.filter(state=State.QUEUED).count() > BACKLOG)
+            batch = range(self.started, min(until, self.started + BACKLOG))
+            with transaction.atomic():  # so that they set out together, and the fault meets them all
+                for number in batch:
+                    given = own.inputs[number] if own else {"order": number}
+                    start(SYSTEM, own.workflow if own else "drill_order", given, drill=True)
                 runs = witness.read().runs
             connection.close()
-        within(QUIET, lambda: witness.read().runs > runs)
+            self.started = batch.stop
+            within(QUIET, lambda: witness.read().runs > runs)  # noqa: B023
 
     def _outage(self) -> None:
         timers = Session.objects.filter(wake_at__isnull=False)

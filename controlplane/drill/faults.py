@@ -32,7 +32,10 @@ class Faults:
     def strike(self, name: str, dice: random.Random) -> bool:
         assert name in FAULTS
         fault: Callable[[random.Random], bool] = getattr(self, name.replace("-", "_"))
-        return fault(dice)
+        self.stage.log(name)
+        struck = fault(dice)
+        self.stage.log(f"{name} {'struck' if struck else 'found nothing to strike'}")
+        return struck
 
     def heal(self) -> None:
         self.stage.target.troubles.clear()

@@ -5,13 +5,18 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
 
 from controlplane import config
 from controlplane.cli.installation import set_up_django
@@ -43,6 +48,7 @@ class Stage:
         self.leaving: list[Child] = []
         self.deaths: list[str] = []  # of workers that no fault ended
         self.lock = threading.RLock()
+        self._spares: list[Child] = []
         self._hosts = itertools.count(1)
         sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="drill-", dir="/tmp")))
         self.broker = brokers.SERVERS[broker](home) if broker in brokers.SERVERS else None
@@ -66,20 +72,20 @@ class Stage:
         }
         stack.callback(self.kill_workers)
 
-    def add_worker(self) -> Child:
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "controlplane.drill.worker",
-            str(self.witness.path),
-            *self.modules,
-        ]
+    def _add_worker(self) -> None:
+        while len(self._spares) < 2:
+            self._spares.append(self._load_worker())
+        self.workers.append(worker := self._spares.pop(0))
+        assert worker.process.stdin
+        with suppress(BrokenPipeError), worker.process.stdin as go:
+            go.write(b"\n")
+
+    def _load_worker(self) -> Child:
+        command = [sys.executable, "-P", "-m", "controlplane.drill.worker", str(self.witness.path)]
         environment = self._environment | {"CONTROLPLANE_WORKER_NAME": f"host-{next(self._hosts)}"}
-        with self.lock, (self.home / "workers.log").open("ab") as log:
-            child = Child(command, stop_with=signal.SIGKILL, env=environment, stdout=log, stderr=log)
-            self.workers.append(child)
-        return child
+        with (self.home / "workers.log").open("ab") as log:
+            streams = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log}
+            return Child([*command, *self.modules], stop_with=signal.SIGKILL, env=environment, **streams)
 
     def dismiss(self, worker: Child, number: signal.Signals) -> None:
         with self.lock:
@@ -90,9 +96,9 @@ class Stage:
 
     def kill_workers(self) -> None:
         with self.lock:
-            for worker in (*self.workers, *self.leaving):
+            for worker in (*self.workers, *self.leaving, *self._spares):
                 worker.kill()
-            self.workers, self.leaving = [], []
+            self.workers, self.leaving, self._spares = [], [], []
 
     def ready(self) -> list[Child]:
         joined = self.witness.read().ready
@@ -111,7 +117,7 @@ class Stage:
                 if worker.pid in self.witness.read().ready:  # one that starts without a database just exits
                     self.deaths.append(f"Process {worker.pid} {fate(worker)}.")
             while len(self.workers) < self.size:
-                self.add_worker()
+                self._add_worker()
 
     def open(self) -> None:
         from controlplane.embedded.migrate import ensure_schema
@@ -124,6 +130,10 @@ class Stage:
                 raise InstallationError(f"A worker did not start. {' '.join(said)}")
             time.sleep(0.05)
 
+    def log(self, text: str) -> None:
+        with (self.home / "faults.log").open("a") as file:
+            print(datetime.now(UTC).isoformat(" ", "milliseconds")[:-6], text, file=file)
+
     def crash_postgres(self) -> None:
         assert self.postgres.child
         self.postgres.child.signal(signal.SIGQUIT)  # No checkpoint, and unflushed commits are lost.
@@ -131,6 +141,10 @@ class Stage:
 
 
 def _leave_real_installation(home: Path, broker_url: str) -> None:
+    if apps.ready or settings.configured:
+        raise InstallationError(
+            "Django is already set up in this process, perhaps for a real database, so it cannot drill."
+        )
     # Emptied, not removed: a .env file would fill in what is missing.
     os.environ.update({name: "" for name in os.environ if name.startswith("CONTROLPLANE_")})
     os.environ.update(

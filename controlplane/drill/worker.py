@@ -12,7 +12,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 
-from controlplane.cli.installation import join
+from controlplane.cli.installation import join, set_up_django
 from controlplane.cli.mistakes import explained
 from controlplane.sdk import modules
 from controlplane.sdk.call import Call
@@ -71,7 +71,7 @@ class NotingHost(Host):
 def main(path: str, *names: str) -> None:
     host = NotingHost(modules.load(names))
     host.notes = notes = Notes(path)
-    join()
+    set_up_django()
     from controlplane.worker.process import WorkerProcess
     from sessions.journal import SqlJournal
 
@@ -94,6 +94,9 @@ def main(path: str, *names: str) -> None:
             if write.checkpoint.status in FINISHED:
                 notes.add("finished", claim.session, write.checkpoint.key)
 
+    if not sys.stdin.readline():  # loaded ahead of need, so that faults need not wait for Python's imports
+        return
+    join()
     process = WorkerProcess(host, CONCURRENCY)
     process.journal = NotingJournal(0)
     process.serve(lambda: notes.add("ready"))
