@@ -16,22 +16,15 @@ class Request(HttpRequest):
 
 
 class Bearer(HttpBearer):
-    def __init__(self, *, agents: bool) -> None:
+    def __init__(self, *, agents: bool, hurried: bool = False) -> None:
         super().__init__()
-        self.agents = agents
+        self.agents, self.hurried = agents, hurried
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
-        actor = authenticate(token.strip())
+        actor = _as_of(token.strip(), int(time.monotonic())) if self.hurried else authenticate(token.strip())
         if actor and not self.agents:
             actor.require(Role.VIEWER)
         return actor
-
-
-class RecentBearer(Bearer):
-    """Looks a token up once a second, not twice a step. It is for routes that need a live claim as well."""
-
-    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
-        return _as_of(token.strip(), int(time.monotonic()))
 
 
 @lru_cache(maxsize=256)
@@ -42,4 +35,5 @@ def _as_of(token: str, second: int) -> Actor | None:
 # Routes are closed to agents' tokens unless they say otherwise, and then they check the token's scope.
 PEOPLE = Bearer(agents=False)
 AGENTS_TOO = Bearer(agents=True)
-CLAIM_HOLDERS = RecentBearer(agents=True)
+# Looks a token up once a second, not twice a step. Only for routes that need a live claim as well.
+CLAIM_HOLDERS = Bearer(agents=True, hurried=True)

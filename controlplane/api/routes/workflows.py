@@ -29,7 +29,7 @@ class EffectSheet(Input):
     link: str | None = None
 
 
-class Sheet(Input):
+class WorkflowToRegister(Input):
     name: str
     description: str = ""
     version: str = ""
@@ -62,7 +62,7 @@ def list_workflows(request: Request) -> list[WorkflowDetail]:
 
 
 @router.post("/workflows", response=WorkflowDetail, auth=AGENTS_TOO)
-def register_workflow(request: Request, body: Sheet) -> WorkflowDetail:
+def register_workflow(request: Request, body: WorkflowToRegister) -> WorkflowDetail:
     """Describe a workflow that a remote agent runs. Needs an agent's token. The latest description stands."""
     return workflow_detail(remote.register_remote(request.auth, body.model_dump()))
 

@@ -3,7 +3,7 @@ import click
 from controlplane.cli.installation import join
 
 
-@click.command()
+@click.command(epilog="Example: controlplane migrate")
 def command() -> None:
     """Create or update the database's tables.
 

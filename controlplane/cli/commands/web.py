@@ -7,7 +7,7 @@ from controlplane.cli.installation import join
 from controlplane.embedded.ports import listen
 
 
-@click.command()
+@click.command(epilog="Example: controlplane web --host 0.0.0.0 --port 8000")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(1, 65535), default=config.DEFAULT_PORT, show_default=True)
 @click.option("--socket", "inherited", type=int, hidden=True, help="A listening socket that `up` passes on.")

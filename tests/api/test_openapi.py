@@ -1,0 +1,18 @@
+from ninja.openapi.schema import OpenAPISchema
+
+from controlplane.api.urls import api
+
+
+def test_no_two_schemas_share_a_name():
+    """The document keeps only the last of them, and so would describe some route wrongly."""
+    fields = {}
+
+    class Watched(OpenAPISchema):
+        def add_schema_definitions(self, definitions):
+            for name, schema in definitions.items():
+                found = list(schema.get("properties") or schema.get("enum") or ())
+                assert fields.setdefault(name, found) == found, f"Two classes are named {name}."
+            super().add_schema_definitions(definitions)
+
+    Watched(api, "/api/v1/")
+    assert "SessionDetail" in fields
