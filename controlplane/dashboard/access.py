@@ -33,7 +33,11 @@ class Request(HttpRequest):
 
 
 def requires(role: Role, *, post: Role | None = None) -> Callable[[View], View]:
-    """Admit signed-in users of `role` or above, and ask `post` of those who send a form."""
+    """Admit signed-in users of `role` or above, and ask `post` of those who send a form.
+
+    Viewers send none unless `post` says so.
+    """
+    sender = post or (Role.OPERATOR if role == Role.VIEWER else role)
 
     def decorate(view: View) -> View:
         @wraps(view)
@@ -43,7 +47,7 @@ def requires(role: Role, *, post: Role | None = None) -> Callable[[View], View]:
                 return redirect_to_login(request.get_full_path() if reading else came_from(request))
             try:
                 request.actor = Actor.of(request.user)
-                request.actor.require(role if request.method in ("GET", "HEAD") else post or role)
+                request.actor.require(role if request.method in ("GET", "HEAD") else sender)
                 if "\0" in request.path or "%00" in request.get_full_path():
                     raise Refusal("This address holds a character that no address can have.")
                 response = view(request, *args, **kwargs)
@@ -52,7 +56,7 @@ def requires(role: Role, *, post: Role | None = None) -> Callable[[View], View]:
             add_never_cache_headers(response)
             return response
 
-        guarded.roles = {"GET": role, "POST": post or role}  # type: ignore[attr-defined]
+        guarded.roles = {"GET": role, "POST": sender}  # type: ignore[attr-defined]
         return guarded
 
     return decorate

@@ -56,7 +56,7 @@ class Shape:
             if option.get("type") in _SCALARS
         ]
         if kinds[:2] == ["number", "string"]:  # as pydantic describes a Decimal
-            return ["decimal"] if "pattern" in self.options[1] else ["decimal", "string"]
+            return ["decimal"]
         return sorted(kinds, key=lambda kind: kind == "string")
 
     @property

@@ -11,12 +11,13 @@ from django.urls import path
 
 from controlplane.dashboard import steps, waiting
 from controlplane.dashboard.access import Request, refusals, requires
-from controlplane.dashboard.controls import CONTROLS
 from controlplane.dashboard.forms import Form, NoteField, owner_choices
 from controlplane.dashboard.frame import Tab
 from controlplane.dashboard.paging import whole_number
 from controlplane.dashboard.subjects import find_session
 from controlplane.dashboard.timeline import timeline
+from sessions.actions import control, ownership
+from sessions.actors import Actor
 from sessions.errors import Invalid, NotFound
 from sessions.masking import Masker
 from sessions.models import Session, Stall
@@ -24,11 +25,29 @@ from sessions.values import loads
 from sessions.words import Role
 
 _MOST_RELATIVES = 20
+_DONE = {
+    "pause": "Paused. A step in progress finishes first.",
+    "resume": "Resumed.",
+    "cancel": "Cancelled. What was already done stays done.",
+    "reassign": "The session has a new owner.",
+    "note": "Your note is on the timeline.",
+}
+
+
+def _apply(actor: Actor, action: str, session_id: UUID, note: str, owner: str = "") -> None:
+    if action == "reassign":
+        ownership.reassign(actor, session_id, owner, note=note)
+    elif action == "note":
+        ownership.add_note(actor, session_id, note)
+    else:
+        {"pause": control.pause, "resume": control.resume, "cancel": control.cancel}[action](
+            actor, session_id, note=note
+        )
 
 
 def _forms(request: Request, session: Session) -> dict[str, Form]:
     posted = request.POST.get("action")
-    made = {name: Form(request.POST if name == posted else None, auto_id=f"{name}-%s") for name in CONTROLS}
+    made = {name: Form(request.POST if name == posted else None, auto_id=f"{name}-%s") for name in _DONE}
     others = [choice for choice in owner_choices() if choice[0] != session.owner.name]
     made["reassign"].fields["owner"] = forms.ChoiceField(label="New owner", choices=[("", "—"), *others])
     for form in made.values():
@@ -47,8 +66,8 @@ def session(request: Request, session_id: UUID) -> HttpResponse:
             raise Invalid("That is not something that can be done to a session.")
         if (form := controls[action]).is_valid():
             with refusals(form):
-                CONTROLS[action].apply(request.actor, found.id, form.cleaned_data)
-                messages.success(request, CONTROLS[action].done)
+                _apply(request.actor, action, found.id, **form.cleaned_data)
+                messages.success(request, _DONE[action])
                 return redirect("session", found.id)
             if action in ("pause", "resume") or found.ended:  # no form is drawn that could show it
                 raise Invalid(str(form.non_field_errors()[0]))

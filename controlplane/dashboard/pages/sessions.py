@@ -15,16 +15,14 @@ from django.utils import timezone
 from controlplane.api import listings
 from controlplane.dashboard import listing
 from controlplane.dashboard.access import Request, refusals, requires
-from controlplane.dashboard.controls import CONTROLS
 from controlplane.dashboard.forms import Form, NoteField, TextField, owner_choices
 from controlplane.dashboard.frame import Nav
 from controlplane.dashboard.paging import paginate
 from controlplane.dashboard.rendering import words
 from controlplane.dashboard.schema_form import SchemaForm
+from sessions.actions import bulk as bulk_actions
 from sessions.actions.start import find_workflow, start
-from sessions.errors import Refusal
 from sessions.models import Interruption, Session, User, Workflow
-from sessions.transitions import as_uuid
 from sessions.words import Role, State
 
 _SORTS = {
@@ -35,6 +33,13 @@ _SORTS = {
     "started": "created_at",
 }
 _STATES = sorted(State, key=lambda state: state != State.PAUSED)
+_DONE = {
+    "pause": "Paused",
+    "resume": "Resumed",
+    "retry": "Retried",
+    "reassign": "Reassigned",
+    "cancel": "Cancelled",
+}
 _DATE = {"required": False, "widget": forms.DateInput({"type": "date"}), "input_formats": ["%Y-%m-%d"]}
 
 
@@ -90,7 +95,7 @@ class Filters(Form):
 
 
 class Bulk(Form):
-    action = forms.ChoiceField(choices=[(name, name) for name in CONTROLS])
+    action = forms.ChoiceField(choices=list(_DONE.items()))
     owner = forms.ChoiceField(
         label="New owner", required=False, choices=lambda: [("", "—"), *owner_choices()]
     )
@@ -131,19 +136,14 @@ def sessions(request: Request) -> HttpResponse:
 
 
 def _apply_to_each(request: Request, given: dict[str, Any]) -> None:
-    """Each in a transaction of its own, so that one refusal does not hold back the rest."""
-    control, done, refused = CONTROLS[given["action"]], 0, Counter[str]()
-    for identity in dict.fromkeys(request.POST.getlist("session")):
-        try:
-            control.apply(request.actor, as_uuid(identity, "session"), given)
-            done += 1
-        except Refusal as refusal:
-            refused[str(refusal)] += 1
-    if done:
-        messages.success(request, f"{control.past} {done} session{'s' * (done > 1)}.")
-    if refused:
-        reasons = " ".join(reason for reason, _ in refused.most_common(3))
-        messages.warning(request, f"{refused.total()} left unchanged. {reasons}")
+    action, chosen = given["action"], request.POST.getlist("session")
+    owner = given["owner"] if action == "reassign" else ""
+    outcome = bulk_actions.apply(request.actor, action, chosen, owner=owner, note=given["note"])
+    if done := len(outcome.done):
+        messages.success(request, f"{_DONE[action]} {done} session{'s' * (done > 1)}.")
+    if outcome.refused:
+        reasons = " ".join(reason for reason, _ in Counter(outcome.refused.values()).most_common(3))
+        messages.warning(request, f"{len(outcome.refused)} left unchanged. {reasons}")
 
 
 @requires(Role.OPERATOR)
