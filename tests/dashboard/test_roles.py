@@ -29,13 +29,22 @@ TABLE = {
     "anyone": """
         * /sign-in/
         * /sign-in/link/{code}/
+        * /sign-in/oidc/
+        * /sign-in/oidc/callback/
         * /sign-out/
+        * /status/{secret}/
     """,
     "viewer": """
+        POST /account/
+        POST /audit/export/
+        POST /sessions/{session_id}/export/
     """,
     "operator": """
         GET /pauses/{pause_id}/on-it/
+        GET /hand-over/
         GET /sessions/new/
+        GET /sessions/{session_id}/reveal/
+        GET /sessions/{session_id}/status-link/
     """,
     "agent": """
         POST /api/v1/journal/queue
@@ -52,6 +61,11 @@ TABLE = {
         POST /api/v1/workflows
     """,
     "admin": """
+        * /alerts/
+        POST /effects/
+        POST /people/
+        * /people/{name}/
+        * /sessions/{session_id}/erase/
         * /api/v1/addresses
         * /api/v1/addresses/{id}
         * /api/v1/addresses/{id}/test

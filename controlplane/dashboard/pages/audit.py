@@ -73,7 +73,7 @@ def session_audit(request: Request, session_id: UUID) -> HttpResponse:
     return render(request, "review/session_audit.html", context)
 
 
-@requires(Role.VIEWER)
+@requires(Role.VIEWER, post=Role.VIEWER)
 @require_POST
 def export(request: Request) -> HttpResponseBase:
     format = request.POST.get("format", "")

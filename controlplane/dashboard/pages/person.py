@@ -63,7 +63,7 @@ def person(request: Request, name: str) -> HttpResponse:
     return _page(request, users.find_any_user(name))
 
 
-@requires(Role.VIEWER)
+@requires(Role.VIEWER, post=Role.VIEWER)
 def account(request: Request) -> HttpResponse:
     return _page(request, User.objects.get(id=request.user.id))
 

@@ -58,7 +58,7 @@ def replay(request: Request, session_id: UUID, replay_id: UUID) -> HttpResponse:
     )
 
 
-@requires(Role.VIEWER)
+@requires(Role.VIEWER, post=Role.VIEWER)
 @require_POST
 def export(request: Request, session_id: UUID) -> HttpResponseBase:
     text = export_text(allow_export(request.actor, session_id), reveal=False)
