@@ -68,7 +68,7 @@ def _recovery(effect: dict[str, Any]) -> EffectRecovery:
     return EffectRecovery(effect.get("name", ""), bool(keyed or looked_up), recovery, *options)
 
 
-def _in_people(workflow: Workflow, users: dict[str, User], addressed: set[int | None]) -> Iterator[Gap]:
+def _in_people(workflow: Workflow, users: dict[str, User], addressed: set[Any]) -> Iterator[Gap]:
     if not workflow.owner:
         yield Gap("owner", "It names no owner, so whoever starts a session owns it.")
     if not workflow.escalate_to:
