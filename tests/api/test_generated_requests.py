@@ -65,10 +65,9 @@ def real_id(path):
         case "pauses":
             return ask(start(SYSTEM, "refund", {"order_id": "A-2"})[0].id, cents=5).id
         case "incidents":
+            session = running_session()
             with transaction.atomic():
-                interrupt(
-                    transitions.lock(running_session().id), Cause.ERROR, timezone.now(), "f", "It fails"
-                )
+                interrupt(transitions.lock(session.id), Cause.ERROR, timezone.now(), "f", "It fails")
             return Incident.objects.latest("id").id
         case "addresses":
             return Address.objects.create(channel="email", target="team@example.com").id
@@ -91,15 +90,21 @@ def made_real(body):
     return body | {name: real[name] for name in real.keys() & body.keys()} if isinstance(body, dict) else body
 
 
+@pytest.fixture(scope="module")
+def schema():
+    return schemathesis.openapi.from_dict(DOCUMENT)
+
+
 @pytest.mark.parametrize(("method", "path"), ROUTES)
-def test_no_request_is_answered_with_a_server_error(transactional_db, method, path):
+def test_no_request_is_answered_with_a_server_error(transactional_db, schema, method, path):
     register_refund()
     Workflow.objects.update(remote=True)
     Worker.objects.create(name="agent", remote=True)
     person, agent = token_for("ada", "admin"), token_for("olga", workflows=["refund"])
     registers = (method, path) == ("POST", "/api/v1/workflows")
     token = agent if "/journal/" in path or registers else person
-    operation = schemathesis.openapi.from_dict(DOCUMENT)[path][method]
+    application = WSGIHandler()
+    operation = schema[path][method]
     cases = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 
     @settings(
@@ -118,8 +123,8 @@ def test_no_request_is_answered_with_a_server_error(transactional_db, method, pa
             case.body = made_real(case.body)
             if registers and isinstance(case.body, dict):
                 case.body["name"] = "refund"
-        answer = case.call(app=WSGIHandler(), headers={"Authorization": f"Bearer {token}"})
+        answer = case.call(app=application, headers={"Authorization": f"Bearer {token}"})
         assert answer.status_code < 500, f"{case.formatted_path} {case.query} {case.body!r}"
-        assert answer.status_code != 401
+        assert answer.status_code != 401, "The token was lost, so nothing was tested."
 
     send()
