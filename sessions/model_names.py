@@ -3,6 +3,7 @@
 import difflib
 
 PROVIDERS = ("anthropic", "bedrock", "openai")
+MODEL_INCIDENT = "model:"  # how the fingerprint of an incident with a model begins
 _LONGEST = 300
 
 

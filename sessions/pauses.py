@@ -55,7 +55,9 @@ def open_pause(
         fingerprint = asked.fingerprint or f"{asked.reason}:{session.workflow_id}:{step}"
         # The message may quote a customer's data; an incident's summary is shared and outlives erasure.
         summary = f"{step or session.workflow_id}: {asked.reason.replace('_', ' ')}"
-        if asked.reason == Reason.ERROR and asked.fingerprint:
+        if asked.summary:
+            summary = asked.summary
+        elif asked.reason == Reason.ERROR and asked.fingerprint:
             summary = f"{step or session.workflow_id} fails with {asked.fingerprint.rpartition(':')[2]}"
         interrupt(
             session, Cause(asked.reason), timezone.now(), fingerprint, summary, position=position, pause=pause

@@ -83,6 +83,7 @@ class Question:
     fingerprint: str = ""  # pauses that share it belong to one incident
     position: int | None = None  # the step that a pause of the whole session is about
     step: str = ""
+    summary: str = ""  # of that incident, if the step named it
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
 from sessions.errors import Invalid, suggest
+from sessions.model_names import problem_with
 from sessions.values import Unstorable, clean, dumps, jsonable
 
 MAX_NAME = 200
@@ -25,6 +26,12 @@ def identifier(text: str, name: str) -> str:
     if not text or len(text) > MAX_NAME or clean(text) != text:
         raise Invalid(f"The {name} must be 1 to {MAX_NAME} characters, with no NUL or half a surrogate pair.")
     return text
+
+
+def model_name(text: str) -> str:
+    if problem := problem_with(text.strip()):
+        raise Invalid(clean(problem))
+    return text.strip()
 
 
 def note_text(text: str | None) -> str:

@@ -86,6 +86,8 @@ UNDO = "undo/"
 MASK = "••••••"
 # The signal that carries a person's instruction to an agent.
 INSTRUCTION = "cp.instruction"
+# The fact that marks a checkpoint as a model step, and says which conversation it belongs to.
+CONVERSATION = "conversation"
 
 
 class Cause(StrEnum):

@@ -12,6 +12,7 @@ from controlplane.agents.providers.errors import ProviderError
 from controlplane.agents.transcript import Reply
 from controlplane.sdk.attempt import Attempt, current
 from controlplane.sdk.errors import Pause, RetryAfter
+from sessions.model_names import MODEL_INCIDENT
 from sessions.words import Cause
 
 CANCELLED = "cancelled"  # the stop reason of a reply that a cancel cut short
@@ -19,6 +20,17 @@ SHOW_EVERY = 0.1
 FIRST_WAIT = 2.0
 LONGEST_WAIT = 60.0
 LONGEST_ASKED = 3600.0  # a provider may name any delay; asking again within the hour costs nothing
+_TROUBLES = {
+    "outage": "is down",
+    "rate_limit": "is rate limited",
+    "setup": "is not set up",
+    "credentials": "refuses the key",
+    "billing": "needs credit",
+    "unknown_model": "is unknown to its provider",
+    "bad_reply": "gives replies that cannot be read",
+    "bad_request": "refuses the request",
+    "stale_reasoning": "refuses the request",
+}
 
 
 class ContextOverflow(Exception):
@@ -106,8 +118,8 @@ def _verdict(attempt: Attempt, failures: list[tuple[Model, ProviderError]]) -> E
 
 
 def _incident(model: Model, error: ProviderError) -> tuple[str, str]:
-    what = {"outage": "is down", "rate_limit": "is rate limited"}.get(error.kind)
-    return f"model:{model.target}:{error.kind}", f"{model.target} {what}" if what else str(error)
+    # Not the provider's words: they may quote a customer, and an incident's summary outlives erasure.
+    return f"{MODEL_INCIDENT}{model.target}:{error.kind}", f"{model.target} {_TROUBLES[error.kind]}"
 
 
 def _last_model(request: Request) -> str | None:

@@ -13,6 +13,7 @@ from controlplane.agents.transcript import Message, Reply, User
 from controlplane.sdk.attempt import current
 from controlplane.sdk.definitions import Step
 from controlplane.sdk.errors import Pause
+from sessions.words import INSTRUCTION
 
 MOST_OVERFLOWS = 3
 SUMMARISER = (
@@ -37,12 +38,12 @@ class Setup:
 def model(messages: list[Any], setup: Setup) -> dict[str, Any] | str:
     """A reply, with the operators' `instructions` that were put before it. A person may supply text."""
     attempt = current()
-    instructions = [str(words) for words in attempt.take_signals(recording.INSTRUCTION)]
+    instructions = [str(words) for words in attempt.take_signals(INSTRUCTION)]
     if (standing := attempt.overrides.get("instruction")) and instructed(standing) not in messages:
         instructions.insert(0, standing)
     attempt.record(instructions=instructions or None)
     shown = compaction.context([*messages, *map(instructed, instructions)])
-    attempt.call.facts["context_calls"] = compaction.unmasked(messages)
+    recording.context(messages)
     models = failover.candidates(setup.models)
     system = attempt.overrides.get("system", setup.system)
     try:
@@ -64,11 +65,11 @@ def compact(messages: list[Any], setup: Setup) -> dict[str, Any]:
     characters = policy.tokens * 3
     while characters >= min(1000, policy.tokens):
         record = compaction.to_summarise(messages, masked, characters)
+        current().record(record=record)
         with suppress(ContextOverflow):
             reply = failover.ask(models, Request(models[0], SUMMARISER, [], [transcript.user(record)]))
             if reply["stop"] not in ("done", "cut_off") or not reply["text"].strip():
                 raise ValueError(f"The model gave no summary ({reply.get('stop_reason')}).")
-            current().record(record=record)
             spent = {name: value for name, value in reply.items() if name in ("usage", "usd")}
             return {**compaction.summarised(messages, masked, reply["text"]), **spent}
         characters = min(characters, len(record)) // 2

@@ -4,13 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from controlplane.agents import compaction
 from controlplane.agents.model import Request
 from controlplane.agents.transcript import Message, Usage
 from controlplane.sdk.attempt import current
 from sessions.values import clean, digest
-
-CONVERSATION = "conversation"  # the checkpoint's fact that says which conversation it belongs to
-INSTRUCTION = "cp.instruction"  # the signal that carries an operator's words
+from sessions.words import CONVERSATION
 
 
 def usage(model: str, tokens: Usage | None, usd: float | None) -> None:
@@ -33,6 +32,14 @@ def conversation(messages: Sequence[Message], request: dict[str, Any] | None = N
     branch = attempt.call.key.rpartition("/")[0]
     attempt.call.facts[CONVERSATION] = f"{branch}/{fingerprint(list(messages[:1]))[:8]}"
     attempt.record(messages=list(messages), request=request)
+    context(messages)
+
+
+def context(messages: Sequence[Message]) -> None:
+    """The counts behind a conversation's health."""
+    facts = current().call.facts
+    facts["calls"] = sum(message["role"] == "tool" for message in messages)
+    facts["context_calls"] = compaction.unmasked(messages)
 
 
 def sending(request: Request, body: dict[str, Any]) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from controlplane.agents import recording
 from controlplane.agents.model_steps import MODEL, Setup
 from controlplane.agents.transcript import Message
 from controlplane.sdk import dispatch, waits
@@ -16,7 +15,7 @@ from controlplane.sdk.branch import Branch
 from controlplane.sdk.call import Call
 from controlplane.sdk.definitions import Step
 from controlplane.sdk.invocation import Invocation
-from sessions.words import Kind, Reason
+from sessions.words import CONVERSATION, Kind, Reason
 
 
 @contextmanager
@@ -50,7 +49,7 @@ class Turns:
         invocation = Invocation(self.branch, key, definition, {"messages": messages, "setup": setup})
         if not invocation.finished:
             facts, chosen = invocation.facts, self.branch.run.snapshot.overrides.get("model")
-            facts[recording.CONVERSATION] = self.branch.path
+            facts[CONVERSATION] = self.branch.path
             if facts.pop("moved_to", None) != chosen:
                 invocation.start_afresh()  # it was waiting for the model that it has been moved from
             if chosen:

@@ -11,7 +11,16 @@ from sessions.plugins import import_all
 from sessions.words import Role
 
 Slot = Literal[
-    "banner", "inbox", "pause", "session.actions", "session.main", "session.side", "sign_in", "step"
+    "banner",
+    "incident",
+    "metrics",
+    "inbox",
+    "pause",
+    "session.actions",
+    "session.main",
+    "session.side",
+    "sign_in",
+    "step",
 ]
 
 

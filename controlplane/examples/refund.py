@@ -40,11 +40,13 @@ def dollars(cents: int) -> str:
 
 @cp.step
 def fetch_ticket(ticket_id: str) -> Record:
+    """Read a support ticket."""
     return get(f"/tickets/{ticket_id}")
 
 
 @cp.step(verify=lambda order: order["cents"] > 0, fresh_for=300, compare=lambda order: order["cents"])
 def fetch_order(order_id: str) -> Record:
+    """Read an order, with what has been refunded of it."""
     return get(f"/orders/{order_id}")
 
 
@@ -62,6 +64,7 @@ def reverse_refund(payment: Record) -> Record:
     link=SHOP_URL + "/?order_id={order_id}",
 )
 def refund(order_id: str, cents: int) -> Record:
+    """Pay money back to the customer."""
     return post("/refunds", {"order_id": order_id, "cents": cents}, key=cp.idempotency_key())
 
 
@@ -75,12 +78,14 @@ def find_note(ticket_id: str, text: str) -> Record:
 # Tickets take no keys but can be read, so after a crash the note is looked up.
 @cp.effect(reconcile=find_note)
 def add_note(ticket_id: str, text: str) -> Record:
+    """Add a note to a ticket."""
     return post(f"/tickets/{ticket_id}/notes", {"text": text, "reference": cp.idempotency_key()})
 
 
 # Mail offers neither, so after a crash a person is asked whether it went out.
 @cp.effect(promise="We are sending you a confirmation.", link=SHOP_URL + "/?order_id={order_id}")
 def send_mail(order_id: str, to: str, text: str) -> None:
+    """Mail the customer."""
     post("/mail", {"order_id": order_id, "to": to, "text": text})
 
 

@@ -129,7 +129,8 @@ class Invocation(Call):
         self.checkpoint.status = status
         count = self.checkpoint.attempts[-1]["number"]
         message = f"{self.name} failed{f' after {count} attempts' if count > 1 else ''}: {error}"
-        self.ask(Reason.ERROR, message, {"traceback": traceback}, fingerprint=self._incident(error)[0])
+        fingerprint, summary = self._incident(error)
+        self.ask(Reason.ERROR, message, {"traceback": traceback}, fingerprint=fingerprint, summary=summary)
 
     def _incident(self, error: str) -> tuple[str, str]:
         cause = error.partition(":")[0]

@@ -11,7 +11,7 @@ from sessions.errors import Conflict
 from sessions.models import Session
 from sessions.validation import encoded, identifier
 from sessions.values import digest, loads, same
-from sessions.words import Role
+from sessions.words import INSTRUCTION, Role
 
 
 @transaction.atomic
@@ -20,7 +20,8 @@ def signal(
 ) -> Session:
     """Signals of one name are taken in order, each once. Repeating one with its `key` changes nothing."""
     session = transitions.lock(session_id)
-    actor.require(Role.OPERATOR, agent_of=session.workflow_id)
+    # An agent's token may signal its own sessions, but not speak as their operator.
+    actor.require(Role.OPERATOR, agent_of=None if name == INSTRUCTION else session.workflow_id)
     name, text = identifier(name, "signal's name"), encoded(value, "value")
     key = None if key is None else identifier(key, "key")
     if key and (earlier := session.signals.filter(key=key).first()):

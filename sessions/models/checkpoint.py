@@ -42,7 +42,10 @@ class Checkpoint(models.Model):
                 fields=["session", "position"],
                 condition=Q(kind="effect") | Q(promise__isnull=False),
                 name="checkpoint_effects",
-            )
+            ),
+            models.Index(
+                fields=["started_at"], condition=Q(facts__has_key="input_tokens"), name="checkpoint_costs"
+            ),
         ]
 
     def to_protocol(self) -> protocol.Checkpoint:

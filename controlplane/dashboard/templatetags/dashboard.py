@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from controlplane.dashboard import rendering
 from controlplane.dashboard.frame import gathered
+from sessions.measures.costs import dollars
 from sessions.models import Session
 from sessions.words import Role
 
@@ -71,6 +72,18 @@ def short(identity: Any) -> str:
 @register.filter
 def capped(count: int, most: int = 999) -> str:
     return f"{most:,}+" if count > most else f"{count:,}"
+
+
+@register.filter
+def thousands(count: int) -> str:
+    return f"{count:,}"
+
+
+@register.filter
+def price(cost: Any) -> str:
+    """Of a `Cost`, or of a model step's facts."""
+    facts = cost if isinstance(cost, dict) else vars(cost)
+    return dollars(facts.get("usd"), facts.get("unpriced", 0))
 
 
 @register.filter

@@ -1,0 +1,45 @@
+import click
+
+from controlplane.cli.installation import join
+from controlplane.cli.options import json_option, session_id
+from controlplane.cli.output import print_json, print_table, say, short
+
+
+@click.command()
+@click.argument("session", required=False)
+@click.option("--since", default="", help="A date, a time, or how long ago, such as 7d.")
+@click.option("--until", default="")
+@click.option("--workflow", default="")
+@click.option("--owner", default="")
+@json_option
+def command(session: str | None, since: str, until: str, workflow: str, owner: str, as_json: bool) -> None:
+    """Show what model calls cost: for each workflow, or for one session with its children.
+
+    \b
+    Examples:
+      controlplane costs --since 7d
+      controlplane costs 3f2a9c1e --json
+    """
+    if session and (since or until or workflow or owner):
+        raise click.UsageError("Name a session or give filters, not both.")
+    join()
+    from sessions.measures.costs import costs, dollars, of_session
+    from sessions.measures.scope import Scope
+
+    report = None if session else costs(Scope.typed(since, until, workflow, owner, ""))
+    rows = report.by_workflow if report else {short(found := session_id(session or "")): of_session(found)}
+    if as_json:
+        print_json(report or rows.popitem()[1])
+        return
+    print_table(
+        ["workflow" if report else "session", "model steps", "tokens in", "tokens out", "cost"],
+        [
+            (name, c.steps, c.input_tokens, c.output_tokens, dollars(c.usd, c.unpriced))
+            for name, c in rows.items()
+        ],
+        empty="No model was called.",
+    )
+    if report and (saved := report.saved).steps:
+        say(
+            f"\nResuming saved {saved.tokens:,} tokens ({dollars(saved.usd, saved.unpriced)}) over restarting."
+        )

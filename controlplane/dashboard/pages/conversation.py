@@ -1,0 +1,174 @@
+"""An agent's conversation, what its model was sent, what that cost, and the ways to steer it."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST, require_safe
+
+from controlplane.agents import memory
+from controlplane.conversations import reading
+from controlplane.conversations.entries import entries
+from controlplane.conversations.sent import sent_at
+from controlplane.dashboard.access import Request, came_from, refusals, requires
+from controlplane.dashboard.forms import Form, NoteField, TextField
+from controlplane.dashboard.frame import Panel, Tab
+from controlplane.dashboard.paging import whole_number
+from controlplane.dashboard.subjects import find_session
+from sessions.actions import steer
+from sessions.masking import Masker
+from sessions.measures.costs import costs, of_session
+from sessions.measures.scope import Scope
+from sessions.model_names import MODEL_INCIDENT
+from sessions.models import Checkpoint, Incident, Pause, Session
+from sessions.values import jsonable, loads
+from sessions.words import CONVERSATION, FINISHED, INSTRUCTION, Reason, Role, Status
+
+SHOWN = 60  # entries on a page
+
+
+class MoveForm(Form):
+    model = TextField(label="Model", help_text="anthropic:NAME, bedrock:ID or openai:NAME")
+
+
+class InstructForm(Form):
+    text = NoteField("Instruction", required=True, help_text="The model reads it when the session goes on.")
+
+
+@requires(Role.VIEWER, post=Role.OPERATOR)
+def conversation(request: Request, session_id: UUID) -> HttpResponse:
+    session, action = find_session(session_id), request.POST.get("action")
+    move = MoveForm(request.POST if action == "move" else None)
+    instruct = InstructForm(request.POST if action == "instruct" else None)
+    if action == "move_back":
+        steer.move(request.actor, session.id, None)
+        return _done(request, "It asks the model that its code names again.")
+    if move.is_valid():
+        with refusals(move, "model"):
+            steer.move(request.actor, session.id, move.cleaned_data["model"])
+            return _done(request, f"Moved to {move.cleaned_data['model']}.")
+    if instruct.is_valid():
+        with refusals(instruct, "text"):
+            steer.instruct(request.actor, session.id, instruct.cleaned_data["text"])
+            return _done(request, "The model will read your instruction when the session goes on.")
+    forms = {"move": move, "instruct": instruct, "live_url": request.get_full_path()}
+    return render(request, "agents/conversation.html", forms | _conversation(request, session))
+
+
+def _done(request: Request, message: str) -> HttpResponse:
+    messages.success(request, message)
+    return redirect(request.get_full_path())
+
+
+def _conversation(request: Request, session: Session) -> dict[str, Any]:
+    number = whole_number(request.GET.get("conversation"), 1)
+    thread, count = reading.read(session, number)
+    everything, last = entries(thread), thread.steps[-1]
+    end = min(whole_number(request.GET.get("to"), len(everything)), len(everything))
+    waiting = list(session.signals.filter(name=INSTRUCTION, taken_by=None).order_by("id"))
+    streams = last.status == Status.RUNNING and session.partial_key == last.key
+    error = last.attempts[-1].get("error", "") if last.attempts and last.status not in FINISHED else ""
+    masker = Masker.of(session) if waiting or streams or error else Masker()
+    # A sensitive value is recognised only once it is whole.
+    partial = masker.scrub(session.partial)[:-40] if masker.names else session.partial
+    return {
+        "session": session,
+        "number": number,
+        "numbers": range(1, count + 1),
+        "entries": everything[max(end - SHOWN, 0) : end],
+        "earlier": max(end - SHOWN, 0),
+        "later": end + SHOWN if end < len(everything) else 0,
+        "unfinished": None if last.status in FINISHED else last,
+        "partial": partial if streams else "",
+        "error": masker.scrub(error).removeprefix("RetryAfter: ").removeprefix("Pause: "),
+        "instructions": [(signal.sent_by, masker.mask(loads(signal.value))) for signal in waiting],
+        "pauses": session.pauses.filter(closed_at=None).only("id", "reason", "step", "session"),
+        "facts": memory.facts(thread.messages),
+        "health": reading.health(thread.steps),
+        "cost": of_session(session.id),
+        "steerable": reading.is_agents(last) and not session.ended,
+    }
+
+
+@requires(Role.VIEWER)
+@require_safe
+def export(request: Request, session_id: UUID) -> HttpResponse:
+    document = reading.export(find_session(session_id), whole_number(request.GET.get("conversation"), 1))
+    response = HttpResponse(json.dumps(jsonable(document), indent=2), "application/json")
+    response["Content-Disposition"] = (
+        content_disposition_header(True, f"conversation-{session_id}.json") or ""
+    )
+    return response
+
+
+@requires(Role.VIEWER)
+@require_safe
+def sent(request: Request, session_id: UUID, position: int) -> HttpResponse:
+    session = find_session(session_id)
+    found = sent_at(session, position)
+    body = json.dumps(jsonable(found.body), indent=2, ensure_ascii=False)
+    return render(request, "agents/sent.html", {"session": session, "sent": found, "body": body})
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def move_incident(request: Request, incident_id: int) -> HttpResponse:
+    model = request.POST.get("model", "")
+    count = steer.move_incident(request.actor, incident_id, model)
+    messages.success(request, f"Moved {count:,} session{'s' * (count != 1)} to {model.strip()}.")
+    return redirect(came_from(request))
+
+
+def _has_conversation(session: Session) -> bool:
+    return not session.erased_at and reading.model_steps_of(session).exists()
+
+
+def _session_cost(request: Request, session: Session) -> dict[str, Any] | None:
+    if not (cost := of_session(session.id)).steps:
+        return None
+    healths = [reading.health(steps) for steps in reading.conversations(session)]
+    return {"cost": cost, "health": max(healths, key=lambda health: health.calls_in_context, default=None)}
+
+
+def _step_cost(request: Request, step: Checkpoint) -> dict[str, Any] | None:
+    if "input_tokens" not in getattr(step, "facts", {}):
+        return None
+    return {"model_step": step, "has_request": CONVERSATION in step.facts}
+
+
+def _stuck(request: Request, pause: Pause) -> dict[str, Any] | None:
+    helps = pause.reason in (Reason.ERROR, Reason.BAD_OUTPUT) and not pause.closed_at
+    return {"stuck": pause.session_id} if helps and _has_conversation(pause.session) else None
+
+
+def _incident(request: Request, incident: Incident) -> dict[str, Any] | None:
+    if not request.actor.can(Role.OPERATOR) or not incident.fingerprint.startswith(MODEL_INCIDENT):
+        return None
+    count = len(steer.movable(incident.id))
+    return {"move": MoveForm(), "movable": count, "incident": incident} if count else None
+
+
+def _costs(request: Request, scope: Scope) -> dict[str, Any]:
+    report = costs(scope)
+    return {"costs": report, "by_workflow": list(report.by_workflow.items())}
+
+
+urlpatterns = [
+    path("sessions/<uuid:session_id>/conversation/", conversation, name="conversation"),
+    path("sessions/<uuid:session_id>/conversation/export/", export, name="conversation_export"),
+    path("sessions/<uuid:session_id>/conversation/sent/<int:position>/", sent, name="sent"),
+    path("incidents/<int:incident_id>/move/", move_incident, name="move_incident"),
+]
+tabs = [Tab("Conversation", "conversation", 10, when=_has_conversation)]
+panels = [
+    Panel("session.side", "agents/usage.html", _session_cost, 10),
+    Panel("step", "agents/step.html", _step_cost, 10),
+    Panel("pause", "agents/stuck.html", _stuck),
+    Panel("incident", "agents/move_incident.html", _incident),
+    Panel("metrics", "agents/costs.html", _costs),
+]

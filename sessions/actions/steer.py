@@ -1,0 +1,74 @@
+"""Steering an agent: another model for a session or a whole incident, or a word from an operator."""
+
+from contextlib import suppress
+from uuid import UUID
+
+from django.db import transaction
+
+from sessions import incidents, transitions
+from sessions.actions.people import record
+from sessions.actions.signal import signal
+from sessions.actors import Actor
+from sessions.errors import Conflict, Invalid
+from sessions.models import Session
+from sessions.pauses import close_pause
+from sessions.validation import model_name, note_text
+from sessions.words import CONVERSATION, INSTRUCTION, UNFINISHED, Reason, Role
+
+
+@transaction.atomic
+def move(actor: Actor, session_id: UUID | str, model: str | None, *, note: str = "") -> Session:
+    """Have a session and its children ask `model` first; None gives them back the one in their code.
+
+    A model step that has failed is tried again at once. No other pause is touched.
+    """
+    actor.require(Role.OPERATOR)
+    chosen, note = None if model is None else model_name(model), note_text(note)
+    session = transitions.lock(session_id)
+    transitions.require_unfinished(session)
+    _move(actor, session, chosen, note)
+    return session
+
+
+def move_incident(actor: Actor, incident_id: int | str, model: str, *, note: str = "") -> int:
+    """Move the incident's unfinished sessions that call a model, each by itself. Returns how many."""
+    actor.require(Role.OPERATOR)
+    model, note = model_name(model), note_text(note)
+    incident, moved = incidents.find_incident(incident_id), 0
+    for session_id in movable(incident.id):
+        with suppress(Conflict):  # it has ended meanwhile
+            move(actor, session_id, model, note=note or f"Moved with incident {incident.id}.")
+            moved += 1
+    if not moved:
+        raise Conflict("This incident has no unfinished session that calls a model.")
+    with transaction.atomic():
+        record(actor, "incident.moved", incident=incident.id, model=model, sessions=moved, note=note)
+    return moved
+
+
+def movable(incident_id: int) -> list[UUID]:
+    rows = Session.objects.filter(
+        interruptions__incident=incident_id, state__in=UNFINISHED, checkpoints__facts__has_key=CONVERSATION
+    )
+    return list(rows.order_by("id").values_list("id", flat=True).distinct())
+
+
+def instruct(actor: Actor, session_id: UUID | str, text: str) -> Session:
+    """Put an operator's words before the agent's next model step. It decides no pause."""
+    actor.require(Role.OPERATOR)
+    if not (words := note_text(text)):
+        raise Invalid("An instruction cannot be empty.")
+    return signal(actor, session_id, INSTRUCTION, words)
+
+
+def _move(actor: Actor, session: Session, model: str | None, note: str) -> None:
+    others = {name: value for name, value in session.overrides.items() if name != "model"}
+    transitions.update(session, overrides=others | ({"model": model} if model else {}))
+    transitions.record(session, actor, "session.moved", model=model, note=note)
+    model_steps = session.checkpoints.filter(facts__has_key=CONVERSATION).values("key")
+    for pause in session.pauses.filter(closed_at=None, reason=Reason.ERROR, key__in=model_steps):
+        close_pause(session, pause, actor, "retry", note=note)
+    transitions.wake(session)
+    for child in session.children.filter(state__in=UNFINISHED).order_by("id").values_list("id", flat=True):
+        if not (locked := transitions.lock(child)).ended:
+            _move(actor, locked, model, note)

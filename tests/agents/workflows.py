@@ -1,0 +1,37 @@
+"""What real workers run in the agents' tests."""
+
+import controlplane as cp
+from controlplane.agents import Compaction
+from tests.support.providers import MODELS
+
+
+@cp.step
+def fetch_order(order_id: str) -> dict:
+    return {"id": order_id, "email": "pat@example.com", "notes": "<script>alert(1)</script> " * 20}
+
+
+@cp.effect(approval=True, promise="We are refunding {cents} cents")
+def refund(order_id: str, cents: int) -> dict:
+    return {"refund": "re_1", "cents": cents}
+
+
+@cp.workflow
+def appraise(item: str) -> str:
+    return cp.Agent(MODELS["anthropic"]).run(f"Appraise {item}")
+
+
+def agent(model):
+    tools = [fetch_order, refund, appraise]
+    return cp.Agent(model, system="Be fair.", tools=tools, facts=True, compaction=Compaction(calls=3, keep=1))
+
+
+@cp.workflow
+def ticket(
+    prompt: str = "Refund order A", model: str = MODELS["anthropic"], history: dict | None = None
+) -> str:
+    return agent(model).run(prompt, history=history)
+
+
+@cp.workflow(sensitive=["email"])
+def private_ticket() -> str:
+    return agent(MODELS["anthropic"]).run("Refund order A")
