@@ -62,7 +62,8 @@ _SAVED = f"""
 """
 _OF_SESSION = f"""
     WITH RECURSIVE family(id) AS (
-        SELECT %(session)s::uuid UNION SELECT s.id FROM agent_sessions_session s JOIN family ON s.parent_id = family.id
+        SELECT %(session)s::uuid
+        UNION SELECT s.id FROM agent_sessions_session s JOIN family ON s.parent_id = family.id
     )
     SELECT {_SUMS} WHERE {_PAID} AND s.id IN (SELECT id FROM family)
 """

@@ -2,7 +2,9 @@
 
 import controlplane as cp
 from controlplane.agents import Compaction
+from tests.support import recorded
 from tests.support.providers import MODELS
+from tests.support.target import send
 
 
 @cp.step
@@ -35,3 +37,11 @@ def ticket(
 @cp.workflow(sensitive=["email"])
 def private_ticket() -> str:
     return agent(MODELS["anthropic"]).run("Refund order A")
+
+
+@cp.workflow
+def recorded_talk(number: int, model: str) -> list:
+    def on_call(call_id):
+        send(f"{number}/{call_id}", key=cp.idempotency_key())
+
+    return recorded.recordings()[number].play(model, on_call).messages

@@ -40,6 +40,5 @@ def command(session: str | None, since: str, until: str, workflow: str, owner: s
         empty="No model was called.",
     )
     if report and (saved := report.saved).steps:
-        say(
-            f"\nResuming saved {saved.tokens:,} tokens ({dollars(saved.usd, saved.unpriced)}) over restarting."
-        )
+        worth = dollars(saved.usd, saved.unpriced)
+        say(f"\nResuming saved {saved.tokens:,} tokens ({worth}) over restarting.")
