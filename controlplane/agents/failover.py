@@ -1,14 +1,15 @@
 """One attempt at a model's reply: each model in turn, behind the probe of any that is down."""
 
 import random
-import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from controlplane.agents import recording
 from controlplane.agents.model import Model, Request
 from controlplane.agents.providers.client import complete
 from controlplane.agents.providers.errors import ProviderError
+from controlplane.agents.streaming import Cancelled, Stream
 from controlplane.agents.transcript import Reply
 from controlplane.sdk.attempt import Attempt, current
 from controlplane.sdk.errors import Pause, RetryAfter
@@ -16,7 +17,6 @@ from sessions.model_names import MODEL_INCIDENT
 from sessions.words import Cause
 
 CANCELLED = "cancelled"  # the stop reason of a reply that a cancel cut short
-SHOW_EVERY = 0.1
 FIRST_WAIT = 2.0
 LONGEST_WAIT = 60.0
 LONGEST_ASKED = 3600.0  # a provider may name any delay; asking again within the hour costs nothing
@@ -35,25 +35,6 @@ _TROUBLES = {
 
 class ContextOverflow(Exception):
     """The conversation does not fit the model's context window."""
-
-
-class _Cancelled(Exception):
-    pass
-
-
-class _Stream:
-    """Publishes a reply as it arrives, and so hears of a cancel."""
-
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt, self._due = attempt, 0.0
-        self.text = ""
-
-    def __call__(self, piece: str) -> None:
-        self.text += piece
-        if time.monotonic() >= self._due:
-            if not self._attempt.show(self.text):
-                raise _Cancelled
-            self._due = time.monotonic() + SHOW_EVERY
 
 
 def candidates(models: Sequence[Model]) -> list[Model]:
@@ -87,14 +68,15 @@ def ask(models: Sequence[Model], request: Request) -> Reply:
 
 
 def _ask_one(attempt: Attempt, request: Request) -> Reply:
-    model, stream = request.model, _Stream(attempt)
+    model, stream = request.model, Stream(attempt)
     if wait := attempt.admit(model.target):
         raise ProviderError(
             "outage", model, "it is down, and another call will find out when it is back", wait
         )
     try:
-        reply = complete(request, stream, recording.sending)
-    except _Cancelled:
+        with closing(stream):
+            reply = complete(request, stream, recording.sending)
+    except Cancelled:
         reply = {"role": "assistant", "text": stream.text, "calls": [], "stop": "cut_off"}
         reply |= {"stop_reason": CANCELLED, "model": model.id}
     except ProviderError as error:

@@ -14,16 +14,18 @@ from sessions.actors import SYSTEM
 from sessions.measures.costs import costs
 from sessions.measures.scope import Scope
 from sessions.models import Checkpoint
-from tests.agents.desk import CLAUDE, GPT
+from tests.agents.desk import GPT
 from tests.support import recorded
 from tests.support.providers import MODELS, Say, script
-from tests.support.sessions import begin, pause_of, reaches, result_of
+from tests.support.sessions import begin, pause_of, result_of
 from tests.support.target import Target
 from tests.support.waiting import wait_until
 
 
 @pytest.mark.timeout(900)
-def test_every_recorded_conversation_survives_a_kill_and_a_change_of_provider(installation, providers, shared_data):
+def test_every_recorded_conversation_survives_a_kill_and_a_change_of_provider(
+    installation, providers, shared_data
+):
     """Half are killed in a streamed reply, and half in a tool call."""
     talks, models, go_on = recorded.recordings(), list(MODELS.values()), threading.Event()
     in_reply = {(talk.number, len(talk.replies) // 2) for talk in talks[::2]}
@@ -32,7 +34,9 @@ def test_every_recorded_conversation_survives_a_kill_and_a_change_of_provider(in
     def turn(seen):
         return recorded.recording_of(seen).number, seen.turn
 
-    providers.answer = lambda seen: replace(recorded.answer(seen), hold=go_on if turn(seen) in in_reply else None)
+    providers.answer = lambda seen: replace(
+        recorded.answer(seen), hold=go_on if turn(seen) in in_reply else None
+    )
     with closing(Target()) as target:
         for name in in_tool:
             target.hold(name)
@@ -42,7 +46,11 @@ def test_every_recorded_conversation_survives_a_kill_and_a_change_of_provider(in
 
         def all_held():
             begun = Checkpoint.objects.filter(status="running").count()
-            return begun == 50 and all(target.callers[n] for n in in_tool) and in_reply <= {*map(turn, providers.requests)}
+            return (
+                begun == 50
+                and all(target.callers[n] for n in in_tool)
+                and in_reply <= {*map(turn, providers.requests)}
+            )
 
         worker.wait_until(all_held, "all were halfway", timeout=400)
         worker.kill()
@@ -82,7 +90,11 @@ def test_a_kill_during_a_commit_through_mcp_server_git_leaves_one_commit(install
     hook.parent.mkdir(exist_ok=True)
     hook.write_text(f"#!/bin/sh\ntouch '{running}'\nwhile [ -e '{running}' ]; do sleep 0.1; done\n")
     hook.chmod(0o755)
-    calls = [("git_status", {}), ("git_add", {"files": ["notes.txt"]}), ("git_commit", {"message": "Add notes"})]
+    calls = [
+        ("git_status", {}),
+        ("git_add", {"files": ["notes.txt"]}),
+        ("git_commit", {"message": "Add notes"}),
+    ]
     replies = [Say(calls=[(name, {"repo_path": str(tmp_path), **rest})]) for name, rest in calls]
     providers.answer = script(*replies, "Committed")
     environment = providers.env | {"REPOSITORY": tmp_path, "AGENT_MODELS": GPT}
@@ -101,7 +113,10 @@ def test_a_kill_during_a_commit_through_mcp_server_git_leaves_one_commit(install
     assert result_of(session) == "Committed"
     assert git("log", "--format=%s").splitlines() == ["Add notes", "Begin"]
     assert git("rev-parse", "HEAD").strip() in providers.requests[-1].results[-1]
-    assert (len(providers.requests), session.checkpoints.get(name="git.git_commit").facts["found"]) == (4, True)
+    assert (len(providers.requests), session.checkpoints.get(name="git.git_commit").facts["found"]) == (
+        4,
+        True,
+    )
     assert session.checkpoints.get(name="git.git_status").kind == "step"
 
 

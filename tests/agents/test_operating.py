@@ -161,14 +161,13 @@ def test_sessions_wait_out_an_outage_behind_one_probe(api, providers):
 
 def test_a_cancel_keeps_what_was_shown_of_a_reply_marked_partial(api, pages, providers, model):
     rest = threading.Event()
-    providers.answer = lambda seen: Say("Dear customer, we are sorry about all this", hold=rest)
+    providers.answer = lambda seen: Say("Dear customer, we are sorry about all this", hold=rest, drip=True)
     session = begin("ticket", model=model)
     path = f"/sessions/{session.id}/conversation/"
     wait_until(lambda: "Dear customer" in pages.get(path).text, "the start of the reply")
     api.post(f"/sessions/{session.id}/cancel")
-    wait_until(lambda: "Writing" in pages.get(path).text, "the reply to be still open")
-    rest.set()
     reaches(session, "cancelled")
+    rest.set()
     reply = api.get(f"/sessions/{session.id}/transcript").json()["messages"][-1]
     assert (reply["stop"], reply["text"][:13]) == ("cut_off", "Dear customer")
     assert "Partial" in pages.get(path).text

@@ -1,7 +1,7 @@
 """What real workers run in the agents' tests."""
 
 import controlplane as cp
-from controlplane.agents import Compaction
+from controlplane.agents import Compaction, Model
 from tests.support import recorded
 from tests.support.providers import MODELS
 from tests.support.target import send
@@ -45,3 +45,26 @@ def recorded_talk(number: int, model: str) -> list:
         send(f"{number}/{call_id}", key=cp.idempotency_key())
 
     return recorded.recordings()[number].play(model, on_call).messages
+
+
+@cp.step
+def parcel_status(parcel: str) -> str:
+    """Look up where a parcel is."""
+    send("look-up")
+    return "The parcel is in Lisbon."
+
+
+@cp.workflow
+def local_model(url: str) -> str:
+    """A very small model calls a tool only when it must, and then never stops. So it goes by two names."""
+    calling, talking = (
+        Model(
+            f"openai:{choice}",
+            base_url=url,
+            max_tokens=100,
+            settings={"tool_choice": choice, "temperature": 0},
+        )
+        for choice in ("required", "none")
+    )
+    agent = cp.Agent(calling, fallback=[talking], tools=[parcel_status], system="Answer in one sentence.")
+    return agent.run("Look up the status of parcel P7, and tell me where it is.")

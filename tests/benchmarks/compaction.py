@@ -4,67 +4,89 @@ The real loop and SDK send each request to a loopback server that answers as the
 counted as four characters of the request. Whether a model would still solve the task is not measured.
 """
 
-import argparse
+import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from unittest import mock
 
 import controlplane as cp
 from controlplane import testing
-from controlplane.agents import Compaction
+from controlplane.agents import Compaction, transcript
 from tests.support import recorded
 from tests.support.providers import MODELS, Providers
+
+SUMMARY = "word " * 400  # as long as a summary may be
+POLICIES = {
+    "none": None,
+    "default": Compaction(),
+    "calls=5, keep=1": Compaction(calls=5, keep=1),
+    "tokens=3000": Compaction(tokens=3000),
+}
 
 
 @dataclass
 class Totals:
     tokens: int = 0
-    new: int = 0  # those past the start that a request shares with the one before, which no cache can serve
+    history: int = 0  # those outside the system prompt and the tools, which compaction never touches
+    uncached: int = 0  # those past the start that a request shares with the one before
     effects: int = 0
     kept: int = 0
+
+
+def play(providers, talk, compaction):
+    """The requests that one conversation makes."""
+    turns = iter(range(talk.messages[0]["role"] == "assistant", len(talk.replies)))
+    providers.reset(lambda seen: recorded.answer(replace(seen, turn=next(turns))) if seen.tools else SUMMARY)
+
+    @cp.workflow
+    def conversation():
+        return talk.play(MODELS["openai"], compaction=compaction).messages
+
+    assert recorded.gist(testing.start(conversation).result) == recorded.gist(talk.messages)
+    return providers.requests
 
 
 def measure(providers, talks, compaction):
     totals = Totals()
     for talk in talks:
-        providers.reset(recorded.answer)
-
-        @cp.workflow
-        def play(talk=talk):
-            return talk.play(MODELS["openai"], compaction=compaction).messages
-
-        assert recorded.gist(testing.start(play).result) == recorded.gist(talk.messages)
         previous = ""
-        for seen in providers.requests:
-            text = f"{seen.body['tools']}{seen.body['messages']}"
+        for seen in play(providers, talk, compaction):
+            system, *history = seen.body["messages"]
+            text = json.dumps([seen.body.get("tools"), system, *history])
             totals.tokens += len(text) // 4
-            totals.new += (len(text) - len(os.path.commonprefix([previous, text]))) // 4
-            previous = text
-        last = providers.requests[-1]
-        sent = [call["function"] for message in last.body["messages"] for call in message.get("tool_calls", [])]
-        for call, function, output in zip(talk.calls, sent, last.results, strict=True):
-            if recorded.is_effect(call["name"]):
-                start = "".join(part["text"] for part in talk.outputs[call["id"]])[:200]
-                totals.effects += 1
-                totals.kept += function["name"] == call["name"] and output.startswith(start)
+            totals.history += len(json.dumps(history) if seen.tools else text) // 4
+            totals.uncached += (len(text) - len(os.path.commonprefix([previous, text]))) // 4  # noqa: RUF071
+            previous = text if seen.tools else previous
+        known = _calls_known(providers.requests[-1])
+        for call in (call for call in talk.calls if recorded.is_effect(call["name"])):
+            start = transcript.text_of(talk.outputs[call["id"]])[:200]
+            totals.effects += 1
+            totals.kept += f"{transcript.describe(call)}: {start}" in known
     return totals
 
 
+def _calls_known(seen):
+    """Each call that the request holds with its output, in the words that a recap uses."""
+    calls = [call["function"] for message in seen.body["messages"] for call in message.get("tool_calls", [])]
+    pairs = zip(calls, seen.results, strict=True)
+    return "\n".join([*seen.said, *(f"{call['name']}({call['arguments']}): {told}" for call, told in pairs)])
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=Compaction.calls)
-    parser.add_argument("--keep", type=int, default=Compaction.keep)
-    options = parser.parse_args()
     if not (talks := [talk for talk in recorded.recordings() if len(talk.calls) >= 20]):
         raise SystemExit("Needs the recorded data sets: put them in ../shared/data, beside this checkout.")
     with Providers() as providers, mock.patch.dict(os.environ, providers.env):
-        whole = measure(providers, talks, None)
-        compacted = measure(providers, talks, Compaction(calls=options.calls, keep=options.keep))
+        results = {name: measure(providers, talks, policy) for name, policy in POLICIES.items()}
     print(f"{len(talks)} conversations, {sum(len(talk.calls) for talk in talks)} tool calls")
-    print(f"{'':12}{'input tokens':>14}{'not cacheable':>15}{'effects in the last context':>29}")
-    for name, totals in (("whole", whole), ("compacted", compacted)):
-        print(f"{name:12}{totals.tokens:>14,}{totals.new:>15,}{f'{totals.kept} of {totals.effects}':>29}")
-    print(f"Compaction leaves {compacted.tokens / whole.tokens:.0%} of the input tokens.")
+    print(f"{'compaction':18}{'input tokens':>18}{'of them history':>18}{'not cacheable':>18}  effects kept")
+    for name, totals in results.items():
+        counts = [
+            (getattr(totals, f), getattr(results["none"], f)) for f in ("tokens", "history", "uncached")
+        ]
+        cells = "".join(f"{count:>12,}{count / whole:>6.0%}" for count, whole in counts)
+        print(f"{name:18}{cells}  {totals.kept} of {totals.effects}")
+    if any(totals.kept < totals.effects for totals in results.values()):
+        raise SystemExit("Compaction lost an effect.")
 
 
 if __name__ == "__main__":

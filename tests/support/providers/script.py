@@ -63,6 +63,7 @@ class Say:
     thinking: str | None = None
     stop: str | None = None  # "cut_off", "refused", or a reason in the provider's own words
     hold: threading.Event | None = None  # the stream waits halfway until this is set
+    drip: bool = False  # while it is held, its last event comes again and again
     breaks: str | None = None  # halfway, "drop" the connection, "end" the stream, or send an "error" event
 
     def uses(self, turn):

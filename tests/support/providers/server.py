@@ -131,6 +131,8 @@ class _Handler(BaseHTTPRequestHandler):
         self._begin(200, dialect.STREAM_TYPE, {"transfer-encoding": "chunked"})
         half = len(events) // 2
         send(b"".join(events[:half]))
+        while say.drip and not say.hold.wait(0.05):
+            send(events[half - 1])
         if say.hold:
             say.hold.wait(120)
         if say.breaks == "drop":
