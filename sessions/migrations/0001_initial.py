@@ -1163,6 +1163,14 @@ class Migration(migrations.Migration):
                 name="checkpoint_effects",
             ),
         ),
+        migrations.AddIndex(
+            model_name="checkpoint",
+            index=models.Index(
+                condition=models.Q(("facts__has_key", "input_tokens")),
+                fields=["started_at"],
+                name="checkpoint_costs",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="checkpoint",
             constraint=models.UniqueConstraint(fields=("session", "key"), name="checkpoint_identity"),
