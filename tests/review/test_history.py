@@ -21,7 +21,7 @@ def test_the_state_at_a_failure_is_as_it_was_then(order):
     pause, first_owner = pause_of(session), session.owner.name
     reassign(SYSTEM, session.id, "olga")
     decide(SYSTEM, pause.id, "supply", value=1)
-    reaches(rollback(SYSTEM, reaches(session, "completed").id), "cancelled")
+    session = reaches(rollback(SYSTEM, reaches(session, "completed").id), "cancelled")
 
     failed = state_at(SYSTEM, session)
     assert (failed.step, failed.open_pauses, failed.results) == (2, ["error"], [])

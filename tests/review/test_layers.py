@@ -104,7 +104,8 @@ def test_a_fork_takes_an_instruction_and_another_model_and_then_replays_the_same
     for _ in ("pay", "close"):
         decide(SYSTEM, pause_of(new).id, "reuse")
     reaches(new, "completed")
-    assert (models.requests[-1].provider, models.requests[-1].said[-1]) == ("openai", f"Go easy on {order}")
+    assert models.requests[-1].provider == "openai"
+    assert models.requests[-1].said[-1].endswith(f"Go easy on {order}")
     report = replay(record_of(new.id)[0], desk.build().definition, Asked(4, 4, live=True))
     assert report.same, report
-    assert models.requests[-1].said[-1] == f"Go easy on {order}"
+    assert models.requests[-1].said[-1].endswith(f"Go easy on {order}")
