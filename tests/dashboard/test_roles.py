@@ -35,13 +35,16 @@ TABLE = {
         * /status/{secret}/
     """,
     "viewer": """
+        * /metrics
         POST /account/
+        POST /api/v1/sessions/{id}/export
         POST /audit/export/
         POST /sessions/{session_id}/export/
     """,
     "operator": """
         GET /pauses/{pause_id}/on-it/
         GET /hand-over/
+        GET /incidents/{incident_id}/move/
         GET /sessions/new/
         GET /sessions/{session_id}/reveal/
         GET /sessions/{session_id}/status-link/
@@ -71,6 +74,8 @@ TABLE = {
         * /api/v1/addresses/{id}/test
         * /api/v1/deliveries
         * /api/v1/deliveries/resend
+        POST /api/v1/effects/hold
+        POST /api/v1/effects/release
         * /api/v1/sessions/{id}/erase
         * /api/v1/tokens/{id}
         POST /api/v1/users
@@ -89,6 +94,9 @@ AGENTS_TOO = {
     "POST /api/v1/sessions",
     "GET /api/v1/sessions/{id}",
     "GET /api/v1/sessions/{id}/steps",
+    "GET /api/v1/sessions/{id}/steps/{step}/request",
+    "GET /api/v1/sessions/{id}/transcript",
+    "GET /api/v1/sessions/{id}/usage",
     "POST /api/v1/sessions/{id}/signal",
     "POST /api/v1/sessions/{id}/status-links",
     "GET /api/v1/workflows/{name}",
@@ -179,6 +187,7 @@ def test_each_page_route_and_socket_admits_exactly_the_roles_in_the_table(team, 
         **dict.fromkeys(["sessions", "journal"], pause.session_id),
         **dict.fromkeys(["users", "people"], "manager"),
         "pauses": pause.id,
+        "replays": uuid.uuid4(),
         "incidents": pause.interruption.incident_id,
         "workflows": "refund_ticket",
         "tokens": Token.objects.get(user=team.manager.user).id,
