@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
 
 from sessions.actions.people import record
-from sessions.actors import Actor
+from sessions.actors import SYSTEM, Actor
 from sessions.errors import Forbidden, Refusal
 from sessions.models import OidcIdentity, PasswordAttempt, User
 
@@ -41,7 +41,20 @@ def by_password(name: str, password: str, client: str) -> User | None:
         )
     if user := auth.authenticate(username=name, password=password):
         PasswordAttempt.objects.filter(named & there).delete()
+    elif known := User.objects.filter(name__iexact=name.strip()).first():  # any other name may be a password
+        with transaction.atomic():
+            record(SYSTEM, "user.sign_in_refused", user=known.name)
     return user
+
+
+@transaction.atomic
+def note_sign_in(user: User, how: str) -> None:
+    record(Actor.of(user), "user.signed_in", by=how)
+
+
+@transaction.atomic
+def note_sign_out(user: User) -> None:
+    record(Actor.of(user), "user.signed_out")
 
 
 @transaction.atomic

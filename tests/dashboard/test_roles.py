@@ -40,6 +40,7 @@ TABLE = {
         POST /api/v1/sessions/{id}/export
         POST /audit/export/
         POST /sessions/{session_id}/export/
+        POST /api/v1/sessions/{id}/export
     """,
     "operator": """
         GET /pauses/{pause_id}/on-it/

@@ -5,7 +5,6 @@ import logging
 from typing import Any
 
 from django.conf import settings
-from django.contrib import auth
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -15,6 +14,7 @@ from django.views.decorators.http import require_GET
 from controlplane.config import Oidc
 from controlplane.dashboard.access import local_url, problem, public
 from controlplane.dashboard.frame import Panel
+from controlplane.dashboard.pages.sign_in import admit
 from sessions.actions.sign_in import by_identity
 from sessions.errors import Forbidden
 from sessions.values import clean
@@ -76,7 +76,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     except Forbidden as refusal:
         return problem(request, refusal.status, str(refusal))
     target = request.session.pop("after_oidc", "/")
-    auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
+    admit(request, user, "identity provider")
     request.session.set_expiry(SIGNED_IN_SECONDS)
     return redirect(target)
 

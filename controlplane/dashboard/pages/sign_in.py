@@ -14,8 +14,9 @@ from controlplane.dashboard.access import local_url, public
 from controlplane.dashboard.forms import Form
 from controlplane.limits import network_of
 from sessions.actions.people import redeem_sign_in_code
-from sessions.actions.sign_in import Throttled, by_password
+from sessions.actions.sign_in import Throttled, by_password, note_sign_in, note_sign_out
 from sessions.errors import Forbidden
+from sessions.models import User
 
 _PREVIEWER = re.compile(r"bot\b|preview|externalhit|whatsapp", re.IGNORECASE)
 
@@ -25,6 +26,11 @@ class SignInForm(Form):
         widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none", "autofocus": True})
     )
     password = forms.CharField(strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"}))
+
+
+def admit(request: HttpRequest, user: User, how: str) -> None:
+    note_sign_in(user, how)
+    auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
 
 
 @public
@@ -39,7 +45,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
             form.add_error(None, str(refusal))
             return render(request, "sign_in/password.html", {"form": form}, status=refusal.status)
         if user:
-            auth.login(request, user)
+            admit(request, user, "password")
         else:
             form.add_error(None, "That name and password do not match an active user.")
     if request.user.is_authenticated and not form.errors:
@@ -55,7 +61,7 @@ def sign_in_link(request: HttpRequest, code: str) -> HttpResponse:
     if request.method != "POST" and (looking or request.method != "GET"):
         return render(request, "sign_in/link.html")
     try:
-        auth.login(request, redeem_sign_in_code(code), "django.contrib.auth.backends.ModelBackend")
+        admit(request, redeem_sign_in_code(code), "link")
     except Forbidden as refusal:
         if not request.user.is_authenticated:
             context = {"form": SignInForm(), "refusal": refusal}
@@ -66,6 +72,8 @@ def sign_in_link(request: HttpRequest, code: str) -> HttpResponse:
 @public
 @require_POST
 def sign_out(request: HttpRequest) -> HttpResponse:
+    if isinstance(request.user, User):
+        note_sign_out(request.user)
     auth.logout(request)
     return redirect("sign_in")
 
