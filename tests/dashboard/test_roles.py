@@ -94,6 +94,7 @@ AGENTS_TOO = {
     "GET /api/v1/sessions",
     "POST /api/v1/sessions",
     "GET /api/v1/sessions/{id}",
+    "GET /api/v1/sessions/{id}/handoff",
     "GET /api/v1/sessions/{id}/steps",
     "GET /api/v1/sessions/{id}/steps/{step}/request",
     "GET /api/v1/sessions/{id}/transcript",
