@@ -1,8 +1,10 @@
 """The journal interface, served from PostgreSQL."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
@@ -125,12 +127,15 @@ class SqlJournal:
         self, operation: Callable[..., T], *arguments: Any, holder: Claim | None = None, orm: bool = True
     ) -> T:
         """Repeat an operation until the database has taken it, and hold no connection afterwards."""
+        if orm and asyncio._get_running_loop():
+            # An async workflow has called a plain step, and Django refuses to run on a loop's thread.
+            with ThreadPoolExecutor(1) as apart:
+                return apart.submit(self._persist, operation, *arguments, holder=holder).result()
         onset, failures = None, 0
         while True:
             try:
                 if onset and holder and failures > 1:
-                    orm = True
-                    _record_loss(holder, onset)
+                    self._persist(_record_loss, holder, onset)
                     holder = None
                 return operation(*arguments)
             except Exception as error:

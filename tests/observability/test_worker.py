@@ -42,6 +42,7 @@ def test_a_session_on_two_workers_is_one_trace_and_its_logs_name_it(installation
     session = begin("ship", parcel="a private matter")
     pause = pause_of(session)
     first.stop()
+    assert "Traceback" not in first.output
     second = installation.worker(MODULE)
     decide(SYSTEM, pause.id, "approve")
     reaches(session, "completed")
