@@ -22,11 +22,12 @@ class Home:
         self.url = f"http://127.0.0.1:{self.port}"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("CONTROLPLANE_", "DJANGO_"))}
         self.environment = {**inherited, "CONTROLPLANE_HOME": str(self.path), **environment}
+        self.options = {"env": self.environment, "cwd": folder}
         self.processes = []
 
     def start(self, *arguments):
         command = [*self.program, *map(str, arguments)]
-        self.processes.append(Process(command, env=self.environment, cwd=self.folder))
+        self.processes.append(Process(command, **self.options))
         return self.processes[-1]
 
     def up(self, *arguments, command="up"):
@@ -38,9 +39,7 @@ class Home:
 
     def run(self, *arguments):
         command = [*self.program, *map(str, arguments)]
-        return subprocess.run(
-            command, env=self.environment, cwd=self.folder, capture_output=True, text=True, timeout=120
-        )
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, **self.options)
 
     def ask(self, query, *parameters):
         with psycopg.connect(config.conninfo(config.embedded_database(self.path))) as database:
