@@ -18,6 +18,7 @@ _HINTS = {
     "'": "JSON takes double quotes",
     **dict.fromkeys("“”„‘’", "replace the curly quotes with straight ones"),
     **dict.fromkeys("/#", "JSON has no comments"),
+    "`": "remove the Markdown fence",
     "\xa0": "replace the no-break space with a plain one",
 }
 

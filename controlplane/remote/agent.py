@@ -95,7 +95,7 @@ class Remote:
         while not self.host.draining():
             threads = {session: thread for session, thread in threads.items() if thread.is_alive()}
             try:
-                for session in self.queued(concurrency - len(threads), concurrency):
+                for session in self._queued(concurrency - len(threads), concurrency):
                     if session not in threads:
                         threads[session] = threading.Thread(target=self._work, args=[session], daemon=True)
                         threads[session].start()
@@ -113,7 +113,7 @@ class Remote:
         """Have sessions handed back at their next step, and `serve` return. Safe in a signal handler."""
         self.host.drain.set()
 
-    def queued(self, limit: int, concurrency: int = 1) -> list[str]:
+    def _queued(self, limit: int, concurrency: int) -> list[str]:
         agent = {"agent": self.journal.agent, "workflows": list(self.host.workflows)}
         body = agent | {"limit": min(limit, 200), "concurrency": concurrency}
         return list(self.client.send("POST", "/journal/queue", body, patience=0)["sessions"])

@@ -27,6 +27,7 @@ def test_values_keep_the_numbers_of_their_lines():
         ("{'a': 1}", "double quotes"),
         ("{“a”: 1}", "curly quotes"),
         ('{"a": 1', "ends too soon"),
+        ("```json\n{}\n```", "Markdown fence"),
         ('{"cents": 1, "cents": 100}', "'cents' is given twice"),
         ('{"cents": 1,50}', "not valid JSON"),
         ("1,50", "unexpected ','"),

@@ -6,8 +6,11 @@ from uuid import UUID
 from django.db.models import Q
 from ninja import Router
 
+from controlplane.agents import compaction, memory, transcript
+from controlplane.agents.transcript import Message
 from controlplane.api.auth import AGENTS_TOO, Request
 from controlplane.api.shapes import Shape, Steps, find_session, session_detail
+from controlplane.conversations import reading
 from sessions.actors import SYSTEM
 from sessions.models import Session
 from sessions.words import COMMITTED, UNRESOLVED, Kind, State, Status
@@ -75,8 +78,24 @@ def get_handoff(request: Request, id: str) -> Handoff:
         line.insert(0, parent)
     for earlier in line:
         if not earlier.erased_at:
+            _add_conversation(handoff.memory, earlier)
             _add_steps(handoff, earlier)
     return handoff
+
+
+def _add_conversation(remembered: Memory, session: Session) -> None:
+    if count := len(reading.conversations(session)):
+        messages = reading.read(session, count)[0].messages
+        remembered.facts |= memory.facts(messages)
+        remembered.conversation = [_told(message) for message in compaction.context(messages)]
+
+
+def _told(message: Message) -> str:
+    if message["role"] == "assistant":
+        calls = [f"(calls {transcript.describe(call)})" for call in message["calls"]]
+        return " ".join(filter(None, ["assistant:", message["text"], *calls]))
+    assert message["role"] != "compaction"
+    return f"{message['role']}: {transcript.text_of(message['content'])}"
 
 
 def _add_steps(handoff: Handoff, session: Session) -> None:
