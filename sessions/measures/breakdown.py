@@ -20,15 +20,21 @@ class Breakdown(Generic[T]):
     by_cause: dict[str, T]
 
 
-def break_down(scope: Scope, rows: str, time: str, totals: str, make: Callable[..., T]) -> Breakdown[T]:
-    """`rows` is SQL that defines `named`; `totals` are its aggregates, named as `make` takes them."""
+def break_down(
+    scope: Scope, rows: str, time: str, totals: str, make: Callable[..., T], by: str | None
+) -> Breakdown[T]:
+    """`rows` is SQL that defines `named`; `totals` are its aggregates, named as `make` takes them.
+
+    Each grouping sorts every row, so `by` asks for just one besides time, and leaves the others empty.
+    """
+    wanted = [name for name in _GROUPS if name == "bucket" or by in (None, name)]
     sql = f"""{rows}
-        SELECT date_trunc(%(unit)s, {time} + %(shift)s, 'UTC') - %(shift)s AS bucket,
-               workflow, owner, cause, {totals}
-        FROM named GROUP BY GROUPING SETS ((), 1, 2, 3, 4) ORDER BY 1, 2, 3, 4"""
+        SELECT {", ".join(wanted)}, {totals}
+        FROM named, LATERAL (SELECT date_trunc(%(unit)s, {time} + %(shift)s, 'UTC') - %(shift)s AS bucket) b
+        GROUP BY GROUPING SETS ((), {", ".join(wanted)}) ORDER BY {", ".join(wanted)}"""
     groups: dict[str, dict[Any, T]] = {name: {} for name in ("total", *_GROUPS)}
     for row in fetch(sql, scope):
-        keys = {name: key for name in _GROUPS if (key := row.pop(name)) is not None}
+        keys = {name: key for name in wanted if (key := row.pop(name)) is not None}
         name, key = next(iter(keys.items()), ("total", None))
         groups[name][key] = make(**row)
     return Breakdown(groups["total"][None], *(groups[name] for name in _GROUPS))

@@ -62,10 +62,10 @@ class Response:
     seconds_to_acknowledge: float | None
 
 
-def responses(scope: Scope) -> Breakdown[Responses]:
+def responses(scope: Scope, by: str | None = None) -> Breakdown[Responses]:
     counts = ", ".join(f"count(*) FILTER (WHERE {which}) AS {name}" for name, which in CONDITIONS.items())
     seconds = "percentile_cont(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY seconds_to_acknowledge) AS seconds"
-    return break_down(scope, _PAUSES, "opened_at", f"{counts}, {seconds}", _responses)
+    return break_down(scope, _PAUSES, "opened_at", f"{counts}, {seconds}", _responses, by)
 
 
 def _responses(seconds: list[float] | None, **counts: Any) -> Responses:

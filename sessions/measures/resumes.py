@@ -44,9 +44,9 @@ class Resumes:
     p95_seconds_to_resume: float | None
 
 
-def resumes(scope: Scope) -> Breakdown[Resumes]:
+def resumes(scope: Scope, by: str | None = None) -> Breakdown[Resumes]:
     totals = f"{_TOTALS}, percentile_cont(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY seconds) AS seconds"
-    return break_down(scope, VERDICTS, "onset", totals, _resumes)
+    return break_down(scope, VERDICTS, "onset", totals, _resumes, by)
 
 
 def _resumes(seconds: list[float] | None, **counts: Any) -> Resumes:

@@ -99,7 +99,7 @@ def metrics(request: Request) -> HttpResponse:
 
 
 def _measured(scope: Scope, by: str) -> dict[str, Any]:
-    recovery, answers = resumes(scope), responses(scope)
+    recovery, answers = resumes(scope, by), responses(scope, by)
     total, link = recovery.total, figures.link
     *four, repaired, to_resume = figures.of_resumes(scope, total)
     misses = [
