@@ -10,7 +10,8 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Subquery
+from django.db.models import BooleanField, Subquery
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
@@ -24,6 +25,7 @@ from sessions.values import digest
 from sessions.words import BY_OPERATOR, UNRESOLVED, WHOLE_SESSION, WITHDRAWN, Kind, Reason, State
 
 RELEASED = {"token": None, "worker_id": None, "lease_until": None}
+_GIVE_UP = "set_config('idle_in_transaction_session_timeout', %s, true) IS NOT NULL"
 
 
 def as_uuid(text: UUID | str, noun: str) -> UUID:
@@ -39,7 +41,9 @@ def moment(seconds: float | None) -> datetime | None:
 
 def lock(session_id: UUID | str, *, to_end: bool = False) -> Session:
     """Lock a session's row. Ending one wakes its parent, and parents are always locked first."""
-    rows = Session.objects.select_for_update(no_key=True)
+    # A holder that froze or was cut off would keep the row for ever, and the sweeper waiting behind it.
+    give_up = RawSQL(_GIVE_UP, [f"{max(settings.LEASE_SECONDS, 5):.0f}s"], output_field=BooleanField())
+    rows = Session.objects.select_for_update(no_key=True).filter(give_up)
     mine = as_uuid(session_id, "session")
     if to_end:
         list(rows.filter(id=Subquery(Session.objects.filter(id=mine).values("parent_id"))).values("id"))

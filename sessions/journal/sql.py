@@ -55,7 +55,7 @@ def _passing(error: BaseException) -> bool:
     if isinstance(error, django.db.Error) and error.__cause__:
         error = error.__cause__
     if isinstance(error, psycopg.Error) and error.sqlstate:
-        return error.sqlstate[:2] in ("08", "28", "40", "53", "55", "57", "58") or error.sqlstate == "25006"
+        return error.sqlstate.startswith(("08", "28", "40", "53", "55", "57", "58", "25006", "25P03"))
     lost = (
         psycopg.OperationalError,
         psycopg.InterfaceError,
