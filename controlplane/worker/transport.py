@@ -77,6 +77,12 @@ class Transport(pgmq.Transport):
             pool = _shared_pool(options["conn_string"], options["pool_size"], options["pool_timeout"])
         return PGMQueue(conn_string=options["conn_string"], pool=pool, init_extension=False)
 
+    def establish_connection(self) -> Any:
+        # The original hides a warning of pgmq's in a way that fails when threads connect at once.
+        with self._get_pgmq_client().pool.connection():  # type: ignore[no-untyped-call]
+            pass
+        return virtual.Transport.establish_connection(self)
+
     def drain_events(self, connection: Any, timeout: float | None = None, **kwargs: Any) -> None:
         if self._listener is None:
             self._listener = psycopg.connect(self.client.transport_options["conn_string"], autocommit=True)
