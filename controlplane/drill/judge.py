@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Now
 
+from audit.models import Event
 from audit.verification import Break
 from controlplane.drill import plan
 from controlplane.drill.orders import EFFECTS
@@ -88,6 +89,9 @@ def _by_journal(drill: Plan) -> Findings:
     for session in unsettled(drill):
         asked = session.pauses.filter(closed_at=None).values_list("message", flat=True).first()
         yield plan.STRANDED, f"Session {session.id} is still {session.state}. {asked or session.waiting_for}"
+    fired = Event.objects.filter(action="timer.finished").values_list("chain", "details")
+    for chain, _, count in fired.annotate(count=Count("*")).filter(count__gt=1):
+        yield plan.RUN_AGAIN, f"Session {chain}: a timer fired {count} times."
     try:
         verify_database()
     except Break as error:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+OF_PROVIDER = ("timeout", "rate-limit", "garbage")
 FAULTS = (
     *("kill", "freeze", "deploy", "crash-database", "drop-connections", "lose-answer"),
-    *("wipe-broker", "stop-broker", "timeout", "rate-limit", "garbage"),
+    *("wipe-broker", "stop-broker", *OF_PROVIDER),
 )
 DUPLICATED = "duplicated effects"
 MISSING = "missing effects"

@@ -10,7 +10,7 @@ import click
 from controlplane.cli.files import progress_bar
 from controlplane.cli.options import json_option, read_file
 from controlplane.cli.output import print_fields, print_json, say
-from controlplane.drill.plan import FAULTS, Own, Plan, Report
+from controlplane.drill.plan import FAULTS, OF_PROVIDER, Own, Plan, Report
 from controlplane.reading import parse_json_lines
 
 SESSIONS = 300
@@ -85,10 +85,15 @@ def command(
     if not modules and (workflow or inputs or check):
         raise click.UsageError("--workflow, --inputs and --check need a MODULE that defines your workflow.")
     own = _own(modules, workflow, inputs, check, sessions) if modules else None
+    kinds = tuple(kind for kind in FAULTS if kind in (kinds or FAULTS) and not (own and kind in OF_PROVIDER))
+    if not kinds:
+        raise click.UsageError(
+            "Those faults strike only the drill's own provider, which yours does not call."
+        )
     plan = Plan(
         sessions=sessions or (len(own.inputs) if own else SESSIONS),
         seed=secrets.randbelow(1_000_000) if seed is None else seed,
-        kinds=tuple(dict.fromkeys(kinds)) or FAULTS,
+        kinds=kinds,
         own=own,
         **options,
     )
@@ -120,10 +125,16 @@ def _own(
     modules: tuple[str, ...], name: str | None, file: str | None, check: str | None, sessions: int | None
 ) -> Own:
     from controlplane.sdk.modules import load
+    from sessions.validation import check_schema
 
-    names = [workflow.name for workflow in load(modules)]
-    if name not in names and (name or len(names) > 1):
-        raise click.UsageError(f"Choose one with --workflow: {', '.join(names)}.")
+    found = {workflow.name: workflow for workflow in load(modules)}
+    if name not in found and (name or len(found) > 1):
+        raise click.UsageError(f"Choose one with --workflow: {', '.join(found)}.")
+    name = name or next(iter(found))
+    if not file and (needed := found[name].signature.required):
+        raise click.UsageError(
+            f"{name} needs {', '.join(sorted(needed))}: give each session's with --inputs."
+        )
     inputs: list[Any] = [{}] * (sessions or SESSIONS)
     if file:
         inputs = [value for _, value in parse_json_lines(*read_file(file))]
@@ -132,7 +143,9 @@ def _own(
         raise click.UsageError("--inputs must hold JSON objects, each with one session's arguments.")
     if sessions and sessions > len(inputs):
         raise click.UsageError(f"--sessions is {sessions:,}, and --inputs holds only {len(inputs):,}.")
-    return Own(modules, name or names[0], inputs, _function(check) if check else None)
+    for number, given in enumerate(inputs, 1):  # now, and not when its turn comes
+        check_schema(given, found[name].signature.schema, f"input number {number}")
+    return Own(modules, name, inputs, _function(check) if check else None)
 
 
 def _function(place: str) -> Callable[..., object]:
