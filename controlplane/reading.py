@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 from sessions.errors import Invalid
 from sessions.values import MAX_DEPTH
 
+MAX_ITEMS = 2_000_000
+_TO_NEXT_ITEM = re.compile(r'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]', re.DOTALL)
 # Between values: blank lines, the BOMs that joined files leave, and the end mark of DOS.
 _GAP = re.compile(r"[\s\ufeff\u200b\x1a]*")
 _HINTS = {
@@ -35,7 +38,12 @@ def decode(raw: bytes, source: str) -> str:
 
 def parse_json(given: bytes | str, source: str) -> Any:
     """One value. `source` begins the sentence of a refusal: "The request's body", "tickets.json"."""
-    values = parse_json_lines(given, source)
+    text = decode(given, source) if isinstance(given, bytes) else given
+    if _has_too_many_items(text):
+        raise Invalid(
+            f"{source} holds more than {MAX_ITEMS:,} items. Store them elsewhere and pass a reference."
+        )
+    values = list(islice(_values(text, source), 2))
     if not values:
         raise Invalid(f"{source} is empty, where JSON was expected.")
     if len(values) > 1:
@@ -45,19 +53,33 @@ def parse_json(given: bytes | str, source: str) -> Any:
 
 def parse_json_lines(given: bytes | str, source: str) -> list[tuple[int, Any]]:
     """Each value, with the number of the line on which it begins. A value may span lines."""
-    text = decode(given, source) if isinstance(given, bytes) else given
+    return list(_values(decode(given, source) if isinstance(given, bytes) else given, source))
+
+
+def _has_too_many_items(text: str) -> bool:
+    """Told before parsing, since a parsed item can take thirty times the room of its text."""
+    if sum(map(text.count, ",[{")) <= MAX_ITEMS:
+        return False
+    at = 0
+    for _ in range(MAX_ITEMS + 1):
+        if not (item := _TO_NEXT_ITEM.match(text, at)):
+            return False
+        at = item.end()
+    return True
+
+
+def _values(text: str, source: str) -> Iterator[tuple[int, Any]]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    values: list[tuple[int, Any]] = []
+    value: Any = {}
     line, start, end = 1, 0, 0
     while (at := _skip_gap(text, end)) < len(text):
-        if values and values[-1][0] == line and not isinstance(values[-1][1], dict) and at == end:
+        if not isinstance(value, dict) and at == end:
             # 1,50 and 007 are each one mistyped number, not several values.
             raise Invalid(f"{source} is not valid JSON: unexpected {text[at]!r} on line {line}.")
         line, start = line + text.count("\n", start, at), at
         with _explained(source, line):
             value, end = _DECODER.raw_decode(text, at)
-        values.append((line, value))
-    return values
+        yield line, value
 
 
 def _skip_gap(text: str, at: int) -> int:

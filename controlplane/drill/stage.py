@@ -52,7 +52,7 @@ class Stage:
         self._hosts = itertools.count(1)
         sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="drill-", dir="/tmp")))
         self.broker = brokers.SERVERS[broker](home) if broker in brokers.SERVERS else None
-        _leave_real_installation(home, self.broker.url if self.broker else "")
+        leave_real_installation(home, self.broker.url if self.broker else "")
         config.prepare_home()
         self.witness = Witness(home / "calls.jsonl")
         self.target = Target(sockets / "target")
@@ -140,7 +140,7 @@ class Stage:
         self.postgres.child.wait()
 
 
-def _leave_real_installation(home: Path, broker_url: str) -> None:
+def leave_real_installation(home: Path, broker_url: str) -> None:
     if apps.ready or settings.configured:
         raise InstallationError(
             "Django is already set up in this process, perhaps for a real database, so it cannot drill."
