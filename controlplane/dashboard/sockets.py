@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -84,6 +85,10 @@ class Live(AsyncWebsocketConsumer):  # type: ignore[misc]
         if self._beating:
             self._beating.cancel()
         await self.channel_layer.group_discard(GROUP, self.channel_name)
+
+    async def send(self, word: str) -> None:
+        with suppress(OSError):  # The tab has just closed, and `disconnect` is yet to be called.
+            await super().send(word)
 
     async def changed(self, event: dict[str, Any]) -> None:
         if EVERYTHING in event["ids"]:  # Changes to users are announced this way.
