@@ -1,6 +1,8 @@
 from ninja.openapi.schema import OpenAPISchema
 
 from controlplane.api.urls import api
+from tests.api.openapi import document
+from tests.support.installation import ROOT
 
 
 def test_no_two_schemas_share_a_name():
@@ -16,3 +18,8 @@ def test_no_two_schemas_share_a_name():
 
     Watched(api, "/api/v1/")
     assert "SessionDetail" in fields
+
+
+def test_the_published_document_is_current():
+    current = (ROOT / "docs" / "openapi.json").read_text() == document()
+    assert current, "The routes have changed: run `make openapi`."
