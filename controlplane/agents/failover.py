@@ -64,7 +64,7 @@ def ask(models: Sequence[Model], request: Request) -> Reply:
         if failures and _last_model(request) != model.id:
             attempt.interrupt(Cause.FAILOVER, *_incident(*failures[0]))
         return reply
-    raise _verdict(attempt, failures)
+    raise verdict(attempt, failures)
 
 
 def _ask_one(attempt: Attempt, request: Request) -> Reply:
@@ -88,7 +88,7 @@ def _ask_one(attempt: Attempt, request: Request) -> Reply:
     return reply
 
 
-def _verdict(attempt: Attempt, failures: list[tuple[Model, ProviderError]]) -> Exception:
+def verdict(attempt: Attempt, failures: list[tuple[Model, ProviderError]]) -> Exception:
     message = " ".join(str(error) for _, error in failures)
     if passing := [failure for failure in failures if failure[1].kind in ("outage", "rate_limit")]:
         attempt.blame(*_incident(*passing[0]))

@@ -95,7 +95,7 @@ def send(model: Model, body: Json, on_text: OnText) -> tuple[Json, str]:
             if "json" in response.headers.get("content-type", ""):
                 return response.json(), str(client.base_url)
             events = (event.to_dict(warnings=False) for event in response.parse())
-            return _fold(events, on_text), str(client.base_url)
+            return fold(events, on_text), str(client.base_url)
     except anthropic.APIStatusError as error:
         status = error.status_code
         if status == 200:  # an error event in the middle of a stream
@@ -114,7 +114,7 @@ def _client(base_url: str | None, api_key: str | None, auth_token: str | None = 
     return anthropic.Anthropic(base_url=base_url, api_key=api_key, auth_token=auth_token, max_retries=0)
 
 
-def _fold(events: Iterable[Json], on_text: OnText) -> Json:
+def fold(events: Iterable[Json], on_text: OnText) -> Json:
     """Rebuilds the response that the same request would have got without streaming."""
     response: Json = {}
     blocks: dict[int, Json] = {}

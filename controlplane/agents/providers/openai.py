@@ -102,7 +102,7 @@ def send(model: Model, body: Json, on_text: OnText) -> tuple[Json, str]:
         with create(**named, extra_body=rest, stream=model.stream, timeout=model.timeout) as response:
             if "json" not in response.headers.get("content-type", ""):
                 chunks = (chunk.to_dict(warnings=False) for chunk in response.parse())
-                return _fold(chunks, on_text), str(client.base_url)
+                return fold(chunks, on_text), str(client.base_url)
             whole = response.json()
     except openai.APIStatusError as error:
         raise errors.from_response(model, error.status_code, error.body, error.response.headers) from None
@@ -131,7 +131,7 @@ def _client(base_url: str | None, key: str) -> Any:
     return openai.OpenAI(base_url=base_url, api_key=key, max_retries=0)
 
 
-def _fold(chunks: Iterable[Json], on_text: OnText) -> Json:
+def fold(chunks: Iterable[Json], on_text: OnText) -> Json:
     """Rebuilds the response that the same request would have got without streaming."""
     message: Json = {}
     calls: list[Json] = []

@@ -1,0 +1,1 @@
+"""Durable sessions for agents that are built on something else."""

@@ -1,0 +1,192 @@
+"""One attempt at a client's request, and the response that is made from its record."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from types import ModuleType
+from typing import Any
+
+from controlplane.agents import failover, prices, recording
+from controlplane.agents.model import Model
+from controlplane.agents.providers import errors
+from controlplane.agents.providers.reading import EndedEarly, Json, Unreadable
+from controlplane.integrations.clients.apis import Api
+from controlplane.integrations.conversations import show
+from controlplane.sdk import failures
+from controlplane.sdk.attempt import current
+from controlplane.sdk.errors import Pause, RetryAfter
+
+_STREAM = "text/event-stream"
+_KEPT_HEADERS = ("request-id", "x-request-id")
+_KEY_HEADERS = ("x-api-key", "api-key", "authorization")
+
+
+@dataclass
+class Exchange:
+    http: ModuleType
+    live: Any
+    api: Api
+    request: Any
+    body: Json
+    options: dict[str, Any]
+    statuses: set[int]  # those that reach the workflow
+    price: tuple[float, float] | None
+    _received: bytearray = field(default_factory=bytearray)
+    _read: int = 0  # how much of it has been searched for text
+    _text: str = ""
+    _due: float = 0.0
+
+    @property
+    def compared(self) -> Any:
+        return self.api.compared(self.body)
+
+    @property
+    def model(self) -> Model:
+        return Model(f"{self.api.provider}:{self.body.get('model') or 'unnamed'}", price=self.price)
+
+    def make(self) -> Json:
+        self._begin()
+        try:
+            response = self.live.send(self.request, **self.options | {"stream": True})
+            try:
+                for chunk in response.iter_bytes():
+                    if self._take(chunk):
+                        self._publish()
+            finally:
+                response.close()
+        except self.http.TransportError as error:
+            raise self._unanswered(error) from None
+        return self._record(response)
+
+    async def amake(self) -> Json:
+        self._begin()
+        try:
+            response = await self.live.send(self.request, **self.options | {"stream": True})
+            try:
+                async for chunk in response.aiter_bytes():
+                    if self._take(chunk):
+                        await asyncio.to_thread(self._publish)
+            finally:
+                await response.aclose()
+        except self.http.TransportError as error:
+            raise self._unanswered(error) from None
+        return await asyncio.to_thread(self._record, response)
+
+    def _begin(self) -> None:
+        self._received, self._read, self._text = bytearray(), 0, ""
+
+    def _take(self, chunk: bytes) -> bool:
+        """Whether there is more of a streamed reply to show."""
+        self._received += chunk
+        if not self.body.get("stream") or time.monotonic() < self._due:
+            return False
+        start, self._read = self._read, self._received.rfind(b"\n") + 1
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            self._text += "".join(map(self.api.text_in, _events(self._received[start : self._read])))
+        return bool(self._text)
+
+    def _publish(self) -> None:
+        self._due = time.monotonic() + failover.SHOW_EVERY
+        if not current().show(self._text):
+            current().record(partial=self._text)
+            raise RetryAfter(0, "The session is being cancelled.")
+
+    def _record(self, response: Any) -> Json:
+        text, status = self._received.decode(errors="replace"), response.status_code
+        record: Json = {"headers": {n: response.headers[n] for n in _KEPT_HEADERS if n in response.headers}}
+        if not response.is_success:
+            body = _parsed(self._without_key(text))
+            if status in self.statuses:
+                return record | {"status": status, "body": body}
+            raise self._verdict(errors.from_response(self.model, status, body, response.headers))
+        if _STREAM in response.headers.get("content-type", ""):
+            record["stream"], whole = text, self._folded()
+        else:
+            record["body"] = whole = json.loads(text)
+            self._require_no_error(whole)
+        return self._account(whole) | record
+
+    def _folded(self) -> Json:
+        events = _events(self._received)
+        for event in events:
+            self._require_no_error(event)
+        try:
+            return self.api.fold(events)
+        except EndedEarly as error:
+            raise self._unanswered(error) from None
+        except (Unreadable, LookupError, TypeError):
+            return {}  # whole, and for the SDK to read, but in a form that we cannot show
+
+    def _require_no_error(self, part: Json) -> None:
+        if part.get("error") or part.get("type") == "error":
+            status = 400 if "invalid_request" in str(part) else 500
+            body = _parsed(self._without_key(json.dumps(part)))
+            raise self._verdict(errors.from_response(self.model, status, body, {}))
+
+    def _account(self, whole: Json) -> Json:
+        model = self.model
+        try:
+            reply = self.api.read(whole)
+        except (Unreadable, LookupError, TypeError, AttributeError):
+            recording.usage(model.id, None, None)
+            return {}
+        if reply is None:
+            return {}
+        tokens, url = reply.get("usage"), str(self.request.url.copy_with(query=None))
+        usd = prices.cost(model, tokens, url) if tokens else None
+        recording.usage(model.id, tokens, usd)
+        if self.api.step != "model":
+            return {}
+        reply["model"] = model.id
+        if usd is not None:
+            reply["usd"] = usd
+        show(self.api.chat(self.body), reply, self.body)
+        return {"text": reply["text"], "calls": reply["calls"]}
+
+    def _unanswered(self, error: Exception) -> Exception:
+        detail = self._without_key(failures.summary(error))
+        return self._verdict(errors.ProviderError("outage", self.model, f"no answer: {detail}"))
+
+    def _verdict(self, error: errors.ProviderError) -> Exception:
+        verdict = failover.verdict(current(), [(self.model, error)])
+        # The model is named in the user's code, so an operator cannot choose another.
+        words = str(verdict).replace(", or move the session to another model", "")
+        if isinstance(verdict, RetryAfter):
+            return RetryAfter(verdict.delay, words)
+        return Pause(words) if isinstance(verdict, Pause) else verdict
+
+    def _without_key(self, text: str) -> str:
+        """Some servers quote the key that they refuse, and this one need not be in the environment."""
+        for name in _KEY_HEADERS:
+            if len(key := self.request.headers.get(name, "").removeprefix("Bearer ").strip()) >= 8:
+                text = text.replace(key, "[key]")
+        return text
+
+
+def response_of(record: Json, exchange: Exchange) -> Any:
+    """A value that a person or a stub supplied is taken for the provider's JSON."""
+    streamed = "stream" in record
+    content = record["stream"] if streamed else json.dumps(record.get("body", record))
+    headers = record.get("headers", {}) | {"content-type": _STREAM if streamed else "application/json"}
+    status = record.get("status", 200) if "body" in record else 200
+    headers["x-should-retry"] = "false"
+    response = exchange.http.Response(
+        status, headers=headers, content=content.encode(), request=exchange.request
+    )
+    response.elapsed = timedelta()
+    return response
+
+
+def _events(received: bytes | bytearray) -> list[Json]:
+    data = (line[5:].strip() for line in received.splitlines() if line.startswith(b"data:"))
+    return [json.loads(line) for line in data if line.startswith(b"{")]
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text

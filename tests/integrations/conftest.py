@@ -1,0 +1,12 @@
+import pytest
+
+from tests.support.providers import Providers
+
+
+@pytest.fixture
+def providers(monkeypatch):
+    with Providers() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
+        assert server.violations == []
