@@ -39,6 +39,10 @@ class Branch:
         """Make it the branch of this thread and task."""
         self._thread, self._task = threading.get_ident(), current_task()
 
+    def here(self) -> "Branch":
+        """Where the calling code's steps count. Under a framework, that depends on what it is running."""
+        return self
+
     def child(self, name: str) -> "Branch":
         path = self.path if len(self.path) < _LONGEST_PATH else f"{digest(self.path)}/"
         return Branch(self.run, f"{path}{name}/")
@@ -54,6 +58,10 @@ class Branch:
             self.misused(f"{name} was called from another thread or task than its workflow's. {CURE}")
         self._uses[name] = nth = self._uses.get(name, 0) + 1
         return f"{self.path}{_escaped(name)}#{nth}"
+
+    def skip(self, name: str, uses: int) -> None:
+        """Count on from the uses that an earlier branch of this path has made."""
+        self._uses[name] = uses
 
     def park(self, what: str = "", until: float | None = None) -> NoReturn:
         self.parked = True
@@ -93,7 +101,7 @@ class Branch:
 def current_branch(what: str) -> Branch:
     context = CURRENT.get()
     if isinstance(context, Branch):
-        return context
+        return context.here()
     if context is not None:
         raise UsageError(
             f"{what} cannot be used inside the step {context.call.name}. Call it from the workflow."

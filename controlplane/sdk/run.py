@@ -43,6 +43,7 @@ class Run:
         self.unstarted: dict[
             Coroutine[Any, Any, Any], tuple[str, object]
         ] = {}  # name; for a wait, its branch
+        self.locals: dict[str, Any] = {}  # what integrations keep for this turn
         self.lock = threading.RLock()
         self.changed = threading.Condition()
 

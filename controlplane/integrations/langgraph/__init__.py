@@ -1,0 +1,6 @@
+"""LangGraph graphs as durable sessions."""
+
+from controlplane.integrations.langgraph.checkpointer import Checkpointer
+from controlplane.integrations.langgraph.running import arun, run
+
+__all__ = ["Checkpointer", "arun", "run"]

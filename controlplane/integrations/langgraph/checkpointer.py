@@ -1,0 +1,242 @@
+"""LangGraph's checkpointer interface, served from sessions."""
+
+import asyncio
+import builtins
+import copy
+import secrets
+import threading
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Command, Interrupt
+
+from controlplane.integrations.langgraph.history import config_of
+from controlplane.integrations.langgraph.thread import ERROR, INTERRUPT, Thread
+from controlplane.integrations.langgraph.values import Codec
+from controlplane.sdk import failures
+from controlplane.sdk.branch import CURRENT, Branch
+from controlplane.sdk.definitions import checked_name
+from controlplane.sdk.errors import Parked, UsageError
+from controlplane.sdk.run import Run
+
+if TYPE_CHECKING:
+    from controlplane.integrations.langgraph.standalone import Standalone
+
+_USE_RUN = "In a workflow, run the graph with controlplane.integrations.langgraph.run(graph, input)."
+_joining = threading.Lock()
+
+
+def threads_of(run: Run) -> dict[str, Thread]:
+    threads: dict[str, Thread] = run.locals.setdefault("langgraph", {})
+    return threads
+
+
+class Checkpointer(BaseCheckpointSaver[str]):
+    """Keeps a graph's state in the running session or, outside any workflow, each thread as a session.
+
+    Such sessions are listed under the workflow `name` and belong to `owner`. `types` are the classes of
+    your own that the state may hold: stored data never chooses which code to import.
+    """
+
+    def __init__(self, *, name: str = "langgraph", owner: str = "", types: Sequence[type] = ()) -> None:
+        if not all(isinstance(kind, type) for kind in types):
+            raise UsageError("A Checkpointer's `types` must be a list of classes.")
+        super().__init__(serde=JsonPlusSerializer(allowed_msgpack_modules=None).with_msgpack_allowlist(types))
+        self._name, self._owner = checked_name(name, "A Checkpointer's name"), owner
+        self._outside: list[Standalone] = []  # a list, since LangGraph copies checkpointers
+        self._bound: Run | None = None
+
+    def bound_to(self, run: Run) -> "Checkpointer":
+        """A copy that knows its session: LangGraph saves from callbacks that inherit no context."""
+        bound = copy.copy(self)
+        bound._bound = run
+        return bound
+
+    @property
+    def codec(self) -> Codec:
+        return Codec(self.serde)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        latest = {"configurable": {"checkpoint_ns": "", **config["configurable"]}}
+        return next(self.list(RunnableConfig(**latest), limit=1), None)  # type: ignore[typeddict-item]
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        found = self._matching(config["configurable"] if config else {}, filter or {}, before)
+        return islice(found, None if limit is None else max(limit, 0))
+
+    def _matching(
+        self, where: dict[str, Any], wanted: dict[str, Any], before: RunnableConfig | None
+    ) -> Iterator[CheckpointTuple]:
+        codec, bound = self.codec, before and before["configurable"].get("checkpoint_id")
+        for thread_id in [str(where["thread_id"])] if "thread_id" in where else self._thread_ids():
+            with self._thread(thread_id) as thread:
+                if thread is None:
+                    continue
+                headers = thread.history.headers(where.get("checkpoint_ns"), where.get("checkpoint_id"))
+            for header in headers:
+                metadata = codec.decode(header["metadata"]) if wanted else {}
+                matches = all(metadata.get(name) == value for name, value in wanted.items())
+                if matches and (not bound or header["id"] < bound):
+                    with thread.lock:
+                        found = thread.history.read(header, thread_id, codec)
+                    yield found
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        where, codec, values = config["configurable"], self.codec, checkpoint["channel_values"]
+        thread_id, namespace = str(where["thread_id"]), where.get("checkpoint_ns", "")
+        header = {
+            "namespace": namespace,
+            "id": checkpoint["id"],
+            "parent": where.get("checkpoint_id"),
+            "changed": dict(new_versions),
+            "metadata": codec.encode(get_checkpoint_metadata(config, metadata)),
+            "checkpoint": codec.encode({k: v for k, v in checkpoint.items() if k != "channel_values"}),
+        }
+        changed = {channel: codec.encode(values[channel]) for channel in new_versions if channel in values}
+        with self._thread(thread_id, write=True) as thread:
+            assert thread
+            thread.add_state(header, changed)
+        saved: RunnableConfig = config_of(thread_id, namespace, checkpoint["id"])
+        return saved
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        where, codec, special = config["configurable"], self.codec, dict(writes)
+        if isinstance(special.get(ERROR), Parked):
+            return
+        header = {
+            "namespace": where.get("checkpoint_ns", ""),
+            "after": where["checkpoint_id"],
+            "task": task_id,
+            "path": task_path,
+            "channels": [channel for channel, _ in writes],
+        }
+        values = [
+            codec.encode(failures.summary(value) if isinstance(value, BaseException) else value)
+            for _, value in writes
+        ]
+        raised = special.get(INTERRUPT)
+        interrupts = [i for i in raised if isinstance(i, Interrupt)] if isinstance(raised, Sequence) else []
+        with self._thread(str(where["thread_id"]), write=True) as thread:
+            assert thread
+            thread.add_writes(header, values, interrupts)
+
+    def delete_thread(self, thread_id: str) -> None:
+        if _run():
+            raise UsageError("A workflow's thread lasts as long as its session. Use another thread_id.")
+        self._standalone().delete(str(thread_id))
+
+    def answers(self, config: RunnableConfig) -> Command[Any] | None:
+        """What operators have answered in the inbox, as the input that resumes the graph. None until then."""
+        with self._thread(str(config["configurable"]["thread_id"])) as thread:
+            found = thread.answers() if thread else {}
+        return Command(resume=found) if found else None
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        # The random part keeps apart the versions of two branches of a thread's history.
+        return f"{int(str(current or 0).partition('.')[0]) + 1:08}.{secrets.token_hex(4)}"
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await asyncio.to_thread(self.get_tuple, config)
+
+    async def alist(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[CheckpointTuple]:
+        found = self.list(config, filter=filter, before=before, limit=limit)
+        while item := await asyncio.to_thread(next, found, None):
+            yield item
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return await asyncio.to_thread(self.put, config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+
+    async def aanswers(self, config: RunnableConfig) -> Command[Any] | None:
+        return await asyncio.to_thread(self.answers, config)
+
+    @contextmanager
+    def _thread(self, thread_id: str, *, write: bool = False) -> Iterator[Thread | None]:
+        if (run := self._bound or _run()) is None:
+            with self._standalone().open(thread_id, create=write) as outside:
+                if outside is None:
+                    yield None
+                    return
+                with outside.lock:
+                    yield outside
+            return
+        thread = threads_of(run).get(thread_id)
+        if thread is None or (write and thread.lanes is None):
+            raise UsageError(_USE_RUN)
+        with thread.lock:
+            yield thread
+
+    def _thread_ids(self) -> builtins.list[str]:
+        return [*threads_of(run)] if (run := _run()) else self._standalone().names()
+
+    def _standalone(self) -> "Standalone":
+        with _joining:
+            if not self._outside:
+                _join()
+                from controlplane.integrations.langgraph.standalone import Standalone
+
+                self._outside.append(Standalone(self._name, self._owner))
+        return self._outside[0]
+
+
+def _run() -> Run | None:
+    context = CURRENT.get()
+    return context and (context.run if isinstance(context, Branch) else context.call.run)
+
+
+def _join() -> None:
+    from django.apps import apps
+
+    from controlplane.cli.installation import join
+
+    if not apps.ready:
+        join()
+    elif not apps.is_installed("sessions"):
+        raise UsageError(f"This process runs another Django project, so it cannot keep threads. {_USE_RUN}")

@@ -1,0 +1,85 @@
+"""An index of one thread's records. Channel values stay packed in the journal until they are read."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
+
+from controlplane.integrations.langgraph.values import Codec
+
+Header = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Write:
+    channel: str
+    path: str
+    packed: str  # the values of all the task's writes in that record
+    place: int
+
+
+class History:
+    def __init__(self, unpack: Callable[[str], Any]) -> None:
+        self._unpack = unpack
+        self._states: dict[str, dict[str, Header]] = defaultdict(dict)  # by namespace and id
+        self._values: dict[tuple[str, str, Any], str] = {}  # by namespace, channel and version
+        self._writes: dict[tuple[str, str], dict[tuple[str, int], _Write]] = defaultdict(dict)
+        self.newest: dict[tuple[str, str], str] = {}  # by namespace and channel
+
+    def add_state(self, header: Header, packed: str) -> None:
+        namespace = header["namespace"]
+        self._states[namespace][header["id"]] = header
+        for channel, version in header["changed"].items():
+            self._values[namespace, channel, version] = self.newest[namespace, channel] = packed
+
+    def add_writes(self, header: Header, packed: str) -> None:
+        writes = self._writes[header["namespace"], header["after"]]
+        for place, channel in enumerate(header["channels"]):
+            slot = header["task"], WRITES_IDX_MAP.get(channel, place)
+            if slot[1] < 0 or slot not in writes:
+                writes[slot] = _Write(channel, header["path"], packed, place)
+
+    def headers(self, namespace: str | None, only: str | None = None) -> list[Header]:
+        """Newest first."""
+        found: Iterator[Header] = (
+            header
+            for name, states in self._states.items()
+            if namespace in (None, name)
+            for header in (states.values() if not only else filter(None, [states.get(only)]))
+        )
+        return sorted(found, key=lambda header: header["id"], reverse=True)
+
+    def read(self, header: Header, thread_id: str, codec: Codec) -> CheckpointTuple:
+        namespace, checkpoint = header["namespace"], codec.decode(header["checkpoint"])
+        unpacked: dict[str, Any] = {}
+
+        def record(packed: str) -> Any:
+            if packed not in unpacked:
+                unpacked[packed] = self._unpack(packed)
+            return unpacked[packed]
+
+        checkpoint["channel_values"] = {
+            channel: codec.decode(record(packed)[channel])
+            for channel, version in checkpoint["channel_versions"].items()
+            if (packed := self._values.get((namespace, channel, version))) and channel in record(packed)
+        }
+        writes = self._writes.get((namespace, header["id"]), {})
+        pending = [
+            (task, write.channel, codec.decode(record(write.packed)[write.place]))
+            for (task, _), write in sorted(writes.items(), key=lambda item: (item[1].path, *item[0]))
+        ]
+        return CheckpointTuple(
+            config_of(thread_id, namespace, header["id"]),
+            checkpoint,
+            codec.decode(header["metadata"]),
+            config_of(thread_id, namespace, header["parent"]) if header["parent"] else None,
+            pending,
+        )
+
+
+def config_of(thread_id: str, namespace: str, checkpoint_id: str) -> Any:
+    return {
+        "configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
+    }
