@@ -1,0 +1,130 @@
+"""A CrewAI model's calls as steps."""
+
+import json
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from crewai.utilities.agent_utils import extract_tool_call_info, is_context_length_exceeded
+from crewai.utilities.exceptions.context_window_exceeding_exception import LLMContextLengthExceededError
+from pydantic import BaseModel
+
+from controlplane.agents import failover, prices, recording, transcript
+from controlplane.agents.model import Model
+from controlplane.agents.transcript import Usage
+from controlplane.integrations.conversations import show
+from controlplane.integrations.crewai.places import Places
+from controlplane.sdk import dispatch, failures
+from controlplane.sdk.attempt import current
+from controlplane.sdk.branch import CURRENT, Branch
+from controlplane.sdk.definitions import Step
+from controlplane.sdk.errors import Pause, RetryAfter
+from sessions.model_names import problem_with
+
+
+@dataclass
+class _Request:
+    llm: Any
+    messages: list[Any]
+    args: tuple[Any, ...]
+    options: dict[str, Any]
+
+
+def record_calls(llm: Any, agent: int, places: Places) -> None:
+    """Changes `llm`, which must be this session's own copy."""
+    llm._token_usage = dict.fromkeys(llm._token_usage, 0)  # a shallow copy shares its counts
+
+    def call(messages: Any, *args: Any, **options: Any) -> Any:
+        if not isinstance(CURRENT.get(), Branch):
+            return type(llm).call(llm, messages, *args, **options)
+        chat = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        afresh = not any(message.get("role") in ("assistant", "tool") for message in chat)
+        role = getattr(options.get("from_agent"), "role", None)
+        with places.model(agent, options.get("from_task"), afresh=afresh):
+            reply = dispatch.call(_MODEL, (role, _Request(llm, chat, args, options)), {}, False)
+        return _answer(reply, options.get("response_model"))
+
+    vars(llm)["call"] = call
+
+
+def _ask(agent: str | None, request: _Request) -> dict[str, Any] | str:
+    """CrewAI's prompts hold dates and recalled memories, so they are kept with the step but not compared."""
+    llm = request.llm
+    before = llm.get_token_usage_summary()
+    try:
+        answer = type(llm).call(llm, request.messages, *request.args, **request.options)
+    except Exception as error:
+        if is_context_length_exceeded(error):
+            return {"text": "", "calls": [], "overflow": failures.summary(error)}
+        raise _verdict(error) from error
+    reply = transcript.said(answer.model_dump_json() if isinstance(answer, BaseModel) else "")
+    if isinstance(answer, list):
+        reply["calls"] = [transcript.new_call(*info) for info in map(extract_tool_call_info, answer) if info]
+    elif not isinstance(answer, BaseModel):
+        reply["text"] = "" if answer is None else str(answer)
+    _account(llm, before, reply)
+    show(request.messages, reply)
+    return {"text": reply["text"], "calls": reply["calls"], "parsed": isinstance(answer, BaseModel)}
+
+
+def _answer(reply: dict[str, Any] | str, response_model: type[BaseModel] | None) -> Any:
+    """What CrewAI is given, live or in a replay. A person or a stub may have supplied plain text."""
+    if isinstance(reply, str):
+        return reply
+    if "overflow" in reply:
+        raise LLMContextLengthExceededError(reply["overflow"])
+    if reply.get("calls"):
+        return [
+            {
+                "id": call.get("provider_id") or call.get("id") or f"call{place}",
+                "type": "function",
+                "function": {
+                    "name": call["name"],
+                    "arguments": call.get("unparsed") or json.dumps(call.get("arguments", {})),
+                },
+            }
+            for place, call in enumerate(reply["calls"])
+        ]
+    if reply.get("parsed") and response_model:
+        return response_model.model_validate_json(reply["text"], by_name=True)
+    return reply.get("text", "")
+
+
+def _account(llm: Any, before: Any, reply: transcript.Reply) -> None:
+    after, usd = llm.get_token_usage_summary(), None
+    reply["model"] = model = f"{llm.provider}:{llm.model}"
+    if after.total_tokens > before.total_tokens:
+        reply["usage"] = Usage(
+            input=after.prompt_tokens - before.prompt_tokens,
+            output=after.completion_tokens - before.completion_tokens,
+            cache_read=after.cached_prompt_tokens - before.cached_prompt_tokens,
+            cache_write=after.cache_creation_tokens - before.cache_creation_tokens,
+        )
+        if not problem_with(model):
+            usd = prices.cost(Model(model), reply["usage"], llm.base_url or "")
+    if usd is not None:
+        reply["usd"] = usd
+    recording.usage(model, reply.get("usage"), usd)
+
+
+def _verdict(error: Exception) -> Exception:
+    """Trouble that passes is waited out. CrewAI would start the whole task again instead."""
+    causes = list(_causes(error))
+    status = next((code for cause in causes if (code := getattr(cause, "status_code", None))), 0)
+    cut_off = any(isinstance(cause, ConnectionError | TimeoutError) for cause in causes)
+    words = failures.summary(error)
+    if (status in (408, 409, 429) and "quota" not in words) or status >= 500 or (cut_off and not status):
+        tries = min(len(current().call.checkpoint.attempts) - 1, 10)
+        wait = min(failover.FIRST_WAIT * 2**tries, failover.LONGEST_WAIT)
+        return RetryAfter(wait * random.uniform(0.8, 1), words)
+    return Pause(words) if status else RuntimeError(words)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__
+
+
+_MODEL = Step(function=_ask, name="model", ignore=("request",))

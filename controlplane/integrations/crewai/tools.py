@@ -1,0 +1,66 @@
+"""A CrewAI tool's calls as steps or effects.
+
+CrewAI's hooks are no place for this: a call goes ahead when its hook raises, and no hook can give a result.
+"""
+
+import inspect
+from typing import Any
+
+from controlplane.agents import outcomes, transcript
+from controlplane.agents.providers.history import told
+from controlplane.integrations.crewai.places import Places
+from controlplane.sdk import dispatch
+from controlplane.sdk.branch import CURRENT, Branch
+from controlplane.sdk.definitions import Effect, Step, definition_of
+from controlplane.sdk.errors import Rejected
+
+
+def recorded(tool: Any, places: Places) -> Any:
+    """A copy of the tool. One whose function is no step or effect is taken for an effect."""
+    function = getattr(tool, "func", tool._run)
+    declared = definition_of(function)
+    definition = declared if isinstance(declared, Step) else _as_effect(tool)
+    bound = (function.__self__,) if declared and inspect.ismethod(function) else ()
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if not isinstance(CURRENT.get(), Branch):
+            return function(*args, **kwargs)
+        with places.tool(definition.name, [args, kwargs], is_effect=isinstance(definition, Effect)):
+            return _outcome(definition, (*bound, *args), kwargs)
+
+    copy = tool.model_copy()
+    # Whether its cache answers one of two parallel calls is a race, which a replay could lose.
+    copy.cache_function = _never
+    vars(copy)["_run"] = run
+    if hasattr(copy, "func"):
+        copy.func = run
+    return copy
+
+
+def _outcome(definition: Step, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Errors are told to the model as text, since CrewAI calls a tool again if it raises."""
+    invocation = dispatch.prepare(definition, args, kwargs)
+    try:
+        value = dispatch.perform(invocation)
+        if not invocation.checkpoint.approved:
+            return value
+    except (Rejected, *definition.raises):
+        pass
+    call = transcript.new_call("", definition.name, {})
+    result = outcomes.result_of(call, invocation.checkpoint, invocation.run.store.unpack)
+    return transcript.text_of(told(result))
+
+
+def _as_effect(tool: Any) -> Effect:
+    def call(**arguments: Any) -> Any:
+        result = tool._run(**arguments)
+        return _awaited(result) if inspect.isawaitable(result) else tool.format_output_for_agent(result)
+
+    async def _awaited(result: Any) -> Any:
+        return tool.format_output_for_agent(await result)
+
+    return Effect(function=call, name=tool.name)
+
+
+def _never(*_: Any) -> bool:
+    return False
