@@ -2,7 +2,7 @@
 
 import difflib
 
-PROVIDERS = ("anthropic", "bedrock", "openai")
+PROVIDERS = ("anthropic", "bedrock", "cursor", "openai")
 MODEL_INCIDENT = "model:"  # how the fingerprint of an incident with a model begins
 _LONGEST = 300
 
@@ -16,6 +16,6 @@ def problem_with(model: str) -> str:
     close = difflib.get_close_matches(provider.lower(), PROVIDERS, n=1)
     hint = f" Did you mean {close[0]}:{name}?" if close and named else ""
     return (
-        f"{model!r:.100} is not a model. Write anthropic:NAME, bedrock:ID or openai:NAME "
+        f"{model!r:.100} is not a model. Write anthropic:NAME, bedrock:ID, cursor:NAME or openai:NAME "
         f"(also for a server that is compatible with OpenAI).{hint}"
     )

@@ -12,6 +12,7 @@ from controlplane.agents.providers.errors import ProviderError
 from controlplane.agents.providers.history import History, alias, prepare
 from controlplane.agents.providers.reading import EndedEarly, Json, OnText, Unreadable
 from controlplane.agents.transcript import Reply
+from controlplane.integrations import cursor
 
 OnSend = Callable[[Request, Json], None]
 
@@ -27,7 +28,12 @@ class Translator(Protocol):
     def read(self, response: Json) -> Reply: ...
 
 
-TRANSLATORS: dict[str, Translator] = {"anthropic": anthropic, "bedrock": bedrock, "openai": openai}
+TRANSLATORS: dict[str, Translator] = {
+    "anthropic": anthropic,
+    "bedrock": bedrock,
+    "cursor": cursor,
+    "openai": openai,
+}
 
 
 def body_of(request: Request) -> Json:

@@ -26,6 +26,7 @@ Kind = Literal[
 KEY_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     "openai": ("OPENAI_API_KEY",),
+    "cursor": ("CURSOR_API_KEY",),
     "bedrock": (
         "AWS_ACCESS_KEY_ID",
         "AWS_SECRET_ACCESS_KEY",

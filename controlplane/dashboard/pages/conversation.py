@@ -33,7 +33,7 @@ SHOWN = 60  # entries on a page
 
 
 class MoveForm(Form):
-    model = TextField(label="Model", help_text="anthropic:NAME, bedrock:ID or openai:NAME")
+    model = TextField(label="Model", help_text="anthropic:NAME, bedrock:ID, cursor:NAME or openai:NAME")
 
 
 class InstructForm(Form):
