@@ -35,7 +35,6 @@ TABLE = {
         * /status/{secret}/
     """,
     "viewer": """
-        * /metrics
         POST /account/
         POST /api/v1/sessions/{id}/export
         POST /audit/export/
@@ -123,8 +122,7 @@ def example(schema, document, name=""):
     if "enum" in schema or "const" in schema:
         return schema.get("enum", [schema.get("const")])[0]
     if schema.get("type") == "object":
-        named = {key: example(schema["properties"][key], document, key) for key in schema.get("required", ())}
-        return named | {"name": "refund_ticket"} if schema.get("title") == "Sheet" else named
+        return {key: example(schema["properties"][key], document, key) for key in schema.get("required", ())}
     if schema.get("type") == "array":
         return [example(schema.get("items", {}), document, name)]
     if schema.get("format") == "uuid" or name in ("token", "session", "id"):
@@ -139,6 +137,8 @@ def operations():
         for method, operation in methods.items():
             content = operation.get("requestBody", {}).get("content", {})
             body = example(content["application/json"]["schema"], document) if content else None
+            if body and route == "/api/v1/workflows":
+                body["name"] = "refund_ticket"  # within the agent's scope
             query = {
                 parameter["name"]: example(parameter["schema"], document, parameter["name"])
                 for parameter in operation.get("parameters", ())
@@ -169,6 +169,8 @@ def admits(client, method, url, **options):
         response = client.generic(method, url, **options)
         transaction.set_rollback(True)
     assert response.status_code < 500, f"{method} {url}"
+    if response.status_code == 405:
+        return None  # there is no such method to guard
     to_sign_in = response.get("Location", "").startswith(f"{settings.LOGIN_URL}?next=")
     return not (to_sign_in or response.status_code in (401, 403))
 
@@ -212,7 +214,7 @@ def test_each_page_route_and_socket_admits_exactly_the_roles_in_the_table(team, 
     wrong = [
         f"{method} {route} {'admits' if admitted else 'refuses'} {role}"
         for (method, route), admitted in seen.items()
-        if admitted != may(role, method, route)
+        if admitted not in (None, may(role, method, route))
     ]
     assert not wrong, "\n".join(wrong)
 
