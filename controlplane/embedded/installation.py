@@ -58,7 +58,7 @@ class Installation:
     def _web_answers(self) -> bool:
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            without_proxy.open(f"{self.url}/readyz", timeout=1).close()
+            without_proxy.open(f"{self.url}/readyz", timeout=5).close()
         except OSError:
             return False
         return True
