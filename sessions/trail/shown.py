@@ -21,7 +21,7 @@ _SENTENCES = {
     "session.forked_from": "Began as a fork of session {origin}, from step {step}",
     "session.rollback_requested": "Asked for a rollback",
     "session.revealed": "Revealed {fields}",
-    "session.replayed": "Replayed steps {first} to {last} of session {session} ({mode})",
+    "session.replayed": "Replayed steps {first} to {last} of session {session:.8} ({mode})",
     "session.noted": "Added a note",
     "pause.opened": "Paused: {reason}",
     "pause.decided": "Decided {choice} on {reason}",

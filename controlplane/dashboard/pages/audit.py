@@ -33,7 +33,7 @@ _KINDS = {
     "token": "Tokens",
     "audit": "Exports of the trail",
 }
-_TIME = {"placeholder": "2026-03-31 or 7d"}
+_TIME = {"placeholder": "Date, or 7d"}
 
 
 class SearchForm(Form):
