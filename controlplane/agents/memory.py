@@ -1,6 +1,5 @@
 """Exporting and importing a transcript, and the named facts that it holds."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any
@@ -9,6 +8,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from controlplane.agents import transcript
 from controlplane.agents.transcript import Message, Part
+from controlplane.reading import parse_json
+from sessions.errors import Invalid
 
 FORMAT = "controlplane.transcript"
 VERSION = 1
@@ -38,9 +39,9 @@ def load(document: str | bytes | Mapping[str, Any] | Sequence[Any]) -> list[Mess
     data: Any = document
     if isinstance(data, str | bytes):
         try:
-            data = json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
-        except ValueError as error:
-            raise BadTranscript(f"The transcript is not JSON: {error}") from None
+            data = parse_json(data, "The transcript")
+        except Invalid as error:
+            raise BadTranscript(str(error)) from None
     if isinstance(data, Mapping):
         if data.get("format") != FORMAT:
             raise BadTranscript(f'This is not an exported transcript: "format" is not "{FORMAT}".')

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from sessions.actors import Actor
 from sessions.errors import Conflict, NotFound
 from sessions.masking import Masker
+from sessions.measures.costs import of_step
 from sessions.models import Checkpoint, Pause, Session, Workflow
 from sessions.payloads import Payloads
 from sessions.promises import promise_state
@@ -93,6 +94,8 @@ class StepDetail(Shape):
     promise: str | None
     promise_state: Literal["pending", "kept", "broken"] | None
     attempts: list[dict[str, Any]]
+    usage: dict[str, Any] | None
+    """Of a step that called a model: `model`, its tokens, and `usd` if the price is known."""
     started_at: datetime
     ended_at: datetime | None
 
@@ -225,6 +228,7 @@ class Steps:
             promise=step.promise and masker.scrub(step.promise),
             promise_state=promise_state(self._session, step) if step.promise else None,
             attempts=_shown(masker, attempts),
+            usage=of_step(step.facts),
             started_at=step.started_at,
             ended_at=step.ended_at,
         )

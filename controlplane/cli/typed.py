@@ -39,6 +39,8 @@ def _value(name: str, text: str, schema: dict[str, Any]) -> Any:
     kinds = [option.get("type") for option in parameter.get("anyOf", [parameter])]
     if parameter.keys() - _ANNOTATIONS and _fits(name, text, schema):
         return text
+    if text.startswith("@") and {"object", "array"} & set(map(str, kinds)):
+        return json_argument(text, name)
     try:
         value = parse_json(text.lower() if text.strip().isalpha() else text, name)
     except Invalid:

@@ -79,6 +79,11 @@ def of_session(session_id: UUID) -> Cost:
     return Cost(**fetch(_OF_SESSION, Scope(), session=session_id)[0])
 
 
+def of_step(facts: dict[str, Any]) -> dict[str, Any] | None:
+    names = ("model", "input_tokens", "output_tokens", "cached_tokens", "usd")
+    return {name: facts.get(name) for name in names} if "input_tokens" in facts else None
+
+
 def dollars(usd: float | None, unpriced: int = 0) -> str:
     if usd is None:
         return "unknown" if unpriced else "$0.00"

@@ -31,7 +31,7 @@ def test_repeated_ids_keep_their_own_results():
 @pytest.mark.parametrize(
     ("document", "complaint"),
     [
-        ("{", "not JSON"),
+        ("{", "not valid JSON"),
         ({"messages": []}, "not an exported transcript"),
         (memory.export([]) | {"version": 2}, "version 2"),
         (CHAT, "from_openai"),

@@ -14,14 +14,18 @@ from sessions.models import Outage, Session, User
 from tests.agents.desk import CLAUDE, GPT, fetches, refunds
 from tests.support import cli
 from tests.support.api import client_for
-from tests.support.providers import KEY, Fail, Say, script
+from tests.support.providers import KEY, MODELS, Fail, Say, script
 from tests.support.sessions import begin, pause_of, reaches, result_of
 from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
 def worker(shared_installation, provider_server):
-    return shared_installation.worker("tests.agents.workflows", env=provider_server.env)
+    worker = shared_installation.worker("tests.agents.workflows", env=provider_server.env)
+    provider_server.reset()
+    for session in [begin("ticket", model=model) for model in MODELS.values()]:
+        result_of(session, timeout=250)  # an SDK's first import is slow on a busy machine
+    return worker
 
 
 @pytest.fixture
@@ -52,6 +56,10 @@ def test_what_each_step_was_sent_and_cost_is_on_record(api, pages, providers, mo
         assert sent["exact"] and sent["body"] == {k: v for k, v in seen.body.items() if k != "stream"}
     usage = api.get(f"/sessions/{session.id}/usage").json()
     assert usage["cost"]["input_tokens"] == sum(step.facts["input_tokens"] for step in steps) > 0
+    listed = api.get(f"/sessions/{session.id}/steps").json()["items"]
+    assert usage["cost"]["usd"] == pytest.approx(
+        sum(step["usage"]["usd"] for step in listed if step["usage"])
+    )
     assert usage["cost"]["usd"] > 0
     health = usage["conversations"][0]
     assert (health["calls"], health["calls_in_context"], health["compactions"]) == (5, 3, 1)
@@ -62,6 +70,7 @@ def test_what_each_step_was_sent_and_cost_is_on_record(api, pages, providers, mo
     assert "Be fair." in pages.get(f"/sessions/{session.id}/conversation/sent/1/").text
     assert "What it was sent" in pages.get(f"/sessions/{session.id}/steps/1/").text
     assert "Model calls" in pages.get(f"/sessions/{session.id}/").text
+    assert "Tokens saved by resuming" in pages.get("/metrics/").text
     assert "operator: Apologise" in cli.run("transcript", session.id).stdout
     assert "$0." in cli.run("costs", session.id).stdout
     assert "ticket" in cli.run("costs", "--since", "1d").stdout
@@ -75,7 +84,8 @@ def test_an_export_goes_on_in_a_new_session_with_another_provider(api, pages, pr
     exported = json.loads((tmp_path / "talk.json").read_text())
     assert exported == api.get(f"/sessions/{session.id}/transcript").json()
     assert exported == pages.get(f"/sessions/{session.id}/conversation/export/").json()
-    assert result_of(begin("ticket", prompt="Go on", model=GPT, history=exported)) == "Carried on"
+    started = cli.run("start", "ticket", "prompt=Go on", f"model={GPT}", f"history=@{tmp_path / 'talk.json'}")
+    assert result_of(Session.objects.get(id=started.stdout.strip())) == "Carried on"
     finished, unknown = providers.requests[-1].results
     assert '"id": "A"' in finished and "Outcome unknown" in unknown
 
@@ -120,7 +130,7 @@ def test_a_rate_limited_session_holds_no_claim_and_moves_at_once(api, pages, pro
     assert api.post(f"/sessions/{session.id}/move", {"model": GPT}).status_code == 409
 
 
-def test_an_incident_is_moved_with_its_subagents_and_no_approval_is_touched(api, providers):
+def test_an_incident_is_moved_with_its_subagents_and_no_approval_is_touched(api, pages, providers):
     def answer(seen):
         if seen.said[0].startswith("Appraise"):
             return Fail(402, "No credit") if seen.provider == "anthropic" else "30"
@@ -132,6 +142,7 @@ def test_an_incident_is_moved_with_its_subagents_and_no_approval_is_touched(api,
     wait_until(lambda: children.filter(state="paused").count() == 3, "three paused subagents")
     (incident,) = {pause_of(child).interruption.incident for child in children}
     assert incident.summary == f"{CLAUDE} needs credit"
+    assert "Move 3 sessions" in pages.get(f"/incidents/{incident.id}/").text
     assert cli.run("move", parents[0].id, "--to", GPT).exit_code == 0
     assert result_of(parents[0].children.get()) == "30"
     assert api.post(f"/incidents/{incident.id}/move", {"model": GPT}).json() == {"moved": 2}
