@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 
 from controlplane.conversations import reading
-from sessions.actions.steer import move
-from sessions.actors import SYSTEM
 from tests.support.installation import answers, free_port
 from tests.support.sessions import begin, result_of
 from tests.support.target import Target
@@ -29,16 +27,15 @@ def test_a_run_on_a_local_model_survives_a_kill(installation):
         target.hold("look-up")
         worker = installation.worker("tests.agents.workflows", env={"TARGET_URL": target.url})
         session = begin("local_model", url=f"http://127.0.0.1:{port}/v1")
-        worker.wait_until(lambda: target.callers["look-up"], "the model called its tool", timeout=400)
+        worker.wait_until(lambda: target.callers["look-up"], "the first reply had come", timeout=400)
         worker.kill()
         target.release("look-up")
-        move(SYSTEM, session.id, "openai:none")
         installation.worker("tests.agents.workflows", env={"TARGET_URL": target.url})
         answer = result_of(session, timeout=400)
 
     messages = reading.read(session)[0].messages
     print(*messages, sep="\n")
     replies = [message for message in messages if message["role"] == "assistant"]
-    assert answer.strip() and any("Lisbon" in str(m["content"]) for m in messages if m["role"] == "tool")
-    assert server.output.count("POST /v1/chat/completions") == len(replies)
+    assert answer == replies[-1]["text"] and len(target.callers["look-up"]) == 2
+    assert server.output.count("processing task") == len(replies) >= 2
     assert all(reply["usage"]["input"] and "usd" not in reply for reply in replies)

@@ -56,15 +56,8 @@ def parcel_status(parcel: str) -> str:
 
 @cp.workflow
 def local_model(url: str) -> str:
-    """A very small model calls a tool only when it must, and then never stops. So it goes by two names."""
-    calling, talking = (
-        Model(
-            f"openai:{choice}",
-            base_url=url,
-            max_tokens=100,
-            settings={"tool_choice": choice, "temperature": 0},
-        )
-        for choice in ("required", "none")
-    )
-    agent = cp.Agent(calling, fallback=[talking], tools=[parcel_status], system="Answer in one sentence.")
-    return agent.run("Look up the status of parcel P7, and tell me where it is.")
+    """The workflow makes the look-up itself, since a very small model cannot be relied on to call a tool."""
+    model = Model("openai:local", base_url=url, max_tokens=200, settings={"temperature": 0})
+    talk = cp.Agent(model, system="Answer in one short sentence.").conversation()
+    talk.send("I am waiting for parcel P7.")
+    return talk.send(f"{parcel_status('P7')} Where is my parcel?")
