@@ -6,6 +6,7 @@ other model's, with its approval and its journal, and nothing depends on a run o
 """
 
 import json
+import logging
 import os
 import queue
 import tempfile
@@ -13,7 +14,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from controlplane.agents import transcript
@@ -22,8 +23,10 @@ from controlplane.agents.providers import errors
 from controlplane.agents.providers.history import History
 from controlplane.agents.providers.reading import EndedEarly, Json, OnText, make_reply, usage_beside_cache
 from controlplane.agents.transcript import Part, Reply
+from controlplane.sdk import failures
 
 SDK = "cursor_sdk"
+log = logging.getLogger(__name__)
 
 _HANDOFF = (
     "You are taking over the conversation below, one JSON object a line. Go on from its end, as the "
@@ -32,6 +35,8 @@ _HANDOFF = (
     "When the work is done, give your answer to the user."
 )
 _STOPPED = "This run is over. The call is made apart from it, so do not make it again."
+_TO_BEGIN = 10.0
+_ENDED = ("finished", "error", "cancelled", "expired")
 _STATUSES = {
     "AuthenticationError": 401,
     "PermissionDeniedError": 403,
@@ -80,15 +85,26 @@ def send(model: Model, body: Json, on_text: OnText) -> tuple[Json, str]:
                 tools=["mcp"] if tools else [],
                 local=cursor_sdk.LocalAgentOptions(cwd=empty, setting_sources=[], custom_tools=tools),
             )
-            return turn.take(cursor_sdk.Agent.create(options), message, on_text), ""
+            bridge = [os.environ.get(f"CURSOR_SDK_BRIDGE_{name}") for name in ("URL", "TOKEN")]
+            agent = cursor_sdk.Agent.create(options, client=_client(*bridge) if all(bridge) else None)
+            return turn.take(agent, message, on_text), ""
     except cursor_sdk.CursorAgentError as error:
         if type(error) is cursor_sdk.NetworkError:
             cursor_sdk.close_default_client()  # its bridge may have died; the next call starts another
+            _client.cache_clear()
         names = (kind.__name__ for kind in type(error).__mro__)
         status = next((_STATUSES[name] for name in names if name in _STATUSES), 503)
         raise errors.from_response(
             model, status, str(error), {"retry-after": error.retry_after or ""}
         ) from None
+
+
+@lru_cache(maxsize=1)
+def _client(url: str, token: str) -> Any:
+    """For a bridge that the installation runs itself. The SDK cancels runs only on one that it may trust."""
+    import cursor_sdk
+
+    return cursor_sdk.Client(base_url=url, auth_token=token, allow_api_key_env_fallback=True)
 
 
 def read(response: Json) -> Reply:
@@ -109,6 +125,7 @@ class _Turn:
         self._model = model
         self._news: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._over = threading.Event()
+        self._begun = threading.Event()
         self._run: Any = None
 
     def called(self, name: str, arguments: Mapping[str, Any], context: Any) -> str:
@@ -121,21 +138,30 @@ class _Turn:
         try:
             return self._outcome(on_text)
         finally:
-            with suppress(Exception):  # it may have ended by itself, or its bridge may be gone
-                self._run.cancel()
+            self._begun.wait(_TO_BEGIN)  # a tool's call may overtake the run's first event
+            self._cancel()
             self._over.set()
             with suppress(Exception):
                 agent.close()
 
+    def _cancel(self) -> None:
+        try:
+            if self._run and self._run.status not in _ENDED:
+                self._run.cancel()
+        except Exception as error:
+            log.warning("A Cursor run could not be cancelled: %s", failures.summary(error))
+
     def _follow(self, agent: Any, message: Any) -> None:
         try:
             self._run = run = agent.send(message)
-            if self._over.is_set():  # before there was a run to cancel
-                run.cancel()
+            self._begun.set()
+            if self._over.is_set():  # given up before there was a run to cancel
+                self._cancel()
             for text in run.iter_text():
                 self._news.put(("text", text))
             self._news.put(("end", run.wait()))
         except Exception as error:
+            self._begun.set()
             self._news.put(("error", error))
 
     def _outcome(self, on_text: OnText) -> Json:

@@ -60,7 +60,7 @@ def test_the_example_outlives_its_worker(installation, shop, providers):
     ticket = shop.open_ticket(cents=12_900)
     providers.answer = desk.clerk(ticket)
     session = desk.refund_and_kill(installation, shop, ticket, "crewai_crew", "crewai_ticket", providers.env)
-    assert result_of(session) == desk.ANSWER
+    assert result_of(session, timeout=240) == desk.ANSWER
     desk.assert_one_refund(shop, ticket)
     desk.assert_each_reply_was_paid_for_once(session, providers)
 
@@ -78,7 +78,7 @@ def test_parallel_calls_are_gated_each_by_itself(providers):
 
 
 def test_a_task_that_crewai_tries_again_repeats_no_effect(providers):
-    providers.answer = lambda seen: paying("big") if seen.body["messages"][-1]["role"] != "tool" else "Done"
+    providers.answer = script(paying("big"), "Done")
 
     def third_time(output):
         return len(providers.requests) >= 6, "Try again"

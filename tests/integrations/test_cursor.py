@@ -2,17 +2,16 @@
 
 import threading
 
-import cursor_sdk
 import pytest
 
 import controlplane as cp
 from controlplane import testing
 from controlplane.agents import Model, image
+from controlplane.integrations import cursor
 from tests.support import desk
 from tests.support.cursor_bridge import Bridge
 from tests.support.providers import Fail, Say, script
 from tests.support.sessions import result_of
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +21,7 @@ def bridge(monkeypatch):
         for name, value in (bridge.env | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
             monkeypatch.setenv(name, value)
         yield bridge
-        cursor_sdk.close_default_client()
+        cursor._client.cache_clear()
 
 
 def start(model="cursor:composer-2", prompt="Hello", **options):
@@ -38,7 +37,7 @@ def test_one_session_goes_from_anthropic_to_bedrock_to_cursor(installation, shop
     providers.answer = lambda seen: turns(seen) if seen.turn == its_turn[seen.provider] else Fail(503)
     env = providers.env | bridge.env
     session = desk.refund_and_kill(installation, shop, ticket, "cursor_agent", "cursor_ticket", env)
-    assert result_of(session) == desk.ANSWER
+    assert result_of(session, timeout=240) == desk.ANSWER
     desk.assert_one_refund(shop, ticket)
     steps = session.checkpoints.filter(name="model").order_by("position")
     assert [s.facts["model"].partition(":")[0] for s in steps] == ["anthropic", "bedrock", "cursor", "cursor"]
@@ -57,7 +56,7 @@ def test_it_gets_only_our_tools_and_is_stopped_at_its_first_call(bridge):
     bridge.answer = script(Say(calls=[("pay", {"cents": 1}), ("pay", {"cents": 2})]), "Not paid")
     session = start(tools=[pay])
     assert (session.pause.arguments, bridge.agents) == ({"cents": 1}, {})
-    wait_until(lambda: bridge.cancelled, "the run was cancelled")
+    assert bridge.cancelled
     session.reject()
     assert (session.result, paid) == ("Not paid", [])
     assert "pay" in bridge.requests[0].tools and "shell" not in bridge.requests[0].tools

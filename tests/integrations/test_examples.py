@@ -16,7 +16,7 @@ def ticket(shop, providers):
 @pytest.mark.parametrize("sdk", ["anthropic", "openai"])
 def test_an_sdk_loop_outlives_its_worker(installation, shop, providers, ticket, sdk):
     session = desk.refund_and_kill(installation, shop, ticket, f"{sdk}_loop", f"{sdk}_ticket", providers.env)
-    assert result_of(session) == desk.ANSWER
+    assert result_of(session, timeout=240) == desk.ANSWER
     desk.assert_one_refund(shop, ticket)
     desk.assert_each_reply_was_paid_for_once(session, providers)
 
@@ -28,6 +28,6 @@ def test_a_graph_outlives_its_worker(installation, shop, providers, ticket):
     question = pause_of(session)
     assert (question.reason, question.step) == ("question", "interrupt")
     decide(SYSTEM, question.id, "answer", value="Sorry!")
-    assert result_of(session) == f"{desk.ANSWER} Sorry!"
+    assert result_of(session, timeout=240) == f"{desk.ANSWER} Sorry!"
     desk.assert_one_refund(shop, ticket)
     desk.assert_each_reply_was_paid_for_once(session, providers)

@@ -31,6 +31,7 @@ def refund_and_kill(installation, shop, ticket, module, workflow, env):
 
     worker = start_worker()
     session = begin(workflow, ticket_id=ticket["id"])
+    worker.wait_until(session.pauses.exists, "a pause", timeout=240, interval=0.2)
     approval = pause_of(session)
     assert (approval.reason, approval.step, shop.ledger(order)) == ("approval", "refund_order", [])
     shop.stall("refund", order, 600)

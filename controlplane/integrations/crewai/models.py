@@ -2,7 +2,6 @@
 
 import json
 import random
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,7 +109,7 @@ def _account(llm: Any, before: Any, reply: transcript.Reply) -> None:
 
 def _verdict(error: Exception) -> Exception:
     """Trouble that passes is waited out. CrewAI would start the whole task again instead."""
-    causes = list(_causes(error))
+    causes = _causes(error)
     status = next((code for cause in causes if (code := getattr(cause, "status_code", None))), 0)
     cut_off = any(isinstance(cause, ConnectionError | TimeoutError) for cause in causes)
     words = failures.summary(error)
@@ -121,10 +120,12 @@ def _verdict(error: Exception) -> Exception:
     return Pause(words) if status else RuntimeError(words)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
+def _causes(error: BaseException | None) -> list[BaseException]:
+    causes: list[BaseException] = []
+    while error and error not in causes:  # CrewAI raises some errors from themselves
+        causes.append(error)
         error = error.__cause__
+    return causes
 
 
 _MODEL = Step(function=_ask, name="model", ignore=("request",))
