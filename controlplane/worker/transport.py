@@ -79,7 +79,7 @@ class Transport(pgmq.Transport):
 
     def establish_connection(self) -> Any:
         # The original hides a warning of pgmq's in a way that fails when threads connect at once.
-        with self._get_pgmq_client().pool.connection():  # type: ignore[no-untyped-call]
+        with self._create_pgmq_client().pool.connection():
             pass
         return virtual.Transport.establish_connection(self)
 
