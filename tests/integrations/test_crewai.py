@@ -81,7 +81,7 @@ def test_a_task_that_crewai_tries_again_repeats_no_effect(providers):
     providers.answer = script(paying("big"), "Done")
 
     def third_time(output):
-        return len(providers.requests) >= 6, "Try again"
+        return (True, output.raw) if len(providers.requests) >= 6 else (False, "Try again")
 
     session = start(job(clerk(), guardrail=third_time))
     session.approve()

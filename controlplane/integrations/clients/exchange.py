@@ -9,7 +9,7 @@ from datetime import timedelta
 from types import ModuleType
 from typing import Any
 
-from controlplane.agents import failover, prices, recording
+from controlplane.agents import failover, prices, recording, streaming
 from controlplane.agents.model import Model
 from controlplane.agents.providers import errors
 from controlplane.agents.providers.reading import EndedEarly, Json, Unreadable
@@ -89,7 +89,7 @@ class Exchange:
         return bool(self._text)
 
     def _publish(self) -> None:
-        self._due = time.monotonic() + failover.SHOW_EVERY
+        self._due = time.monotonic() + streaming.SHOW_EVERY
         if not current().show(self._text):
             current().record(partial=self._text)
             raise RetryAfter(0, "The session is being cancelled.")
