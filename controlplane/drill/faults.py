@@ -16,7 +16,7 @@ from controlplane.drill.stage import LEASE, Stage, within
 from controlplane.drill.target import Request
 from controlplane.embedded.child import Child
 
-FREEZES = (LEASE / 3, LEASE + 1.5, LEASE + 2.5)
+FREEZES = (1.0, 8.0, 10.0)  # the long ones leave others time to take its sessions over and finish them
 AIM_FOR = 2.0
 PATIENCE = 60.0
 

@@ -9,7 +9,7 @@ import controlplane as cp
 
 EFFECTS = ("charge", "note", "mail")
 TIMEOUT = 3.0
-SETTLE = 10.0  # above the longest freeze, as it must be for any look-up
+SETTLE = 15.0  # above the longest freeze, as it must be for any look-up
 SIGNAL = "packed"
 
 

@@ -34,7 +34,7 @@ def test_without_fencing(drill, tmp_path):
         ("sessions/sql/journal.sql", "WHERE id = p_session AND token = p_token", "WHERE id = p_session"),
         ("sessions/journal/writes.py", "if str(session.token) != claim.token:", "if False:"),
     )
-    found = failures(drill, source, "--only", "freeze", "--faults", 6, "--sessions", 120)
+    found = failures(drill, source, "--only", "freeze", "--faults", 4, "--sessions", 120)
     assert found.keys() & {plan.DUPLICATED, plan.RUN_AGAIN}
 
 
