@@ -24,8 +24,9 @@ def each(rows: Iterable[T], handle: Callable[[T], object]) -> None:
         try:
             handle(row)
         except (OperationalError, InterfaceError) as error:
-            # Without a code it is a lost connection, even if Django has since made a new one.
-            if not getattr(error.__cause__, "sqlstate", None) or not connection.is_usable():
+            # These mean a lost connection, even if Django has since made a new one.
+            code = getattr(error.__cause__, "sqlstate", None) or "08"
+            if code.startswith(("08", "57P", "25P03")) or not connection.is_usable():
                 raise
             log.exception("The sweeper could not handle %s", row)
         except Exception:
