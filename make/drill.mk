@@ -1,4 +1,4 @@
-.PHONY: test-drill drill drill-outage soak growth
+.PHONY: test-transitions test-drill drill drill-outage soak growth
 
 test-drill: install ## Run short drills on each broker and without safeguards, and the slow outage tests
 	$(PYTEST) -n $(JOBS) -m slow tests/drill tests/faults/test_outages.py tests/limits
@@ -14,3 +14,6 @@ drill-outage: install ## Stop everything for ten minutes in the middle of a dril
 
 soak: install ## Watch memory and connections under 20 minutes of traffic; ARGS="--minutes 2" is shorter
 	$(BIN)/python -m tests.benchmarks.soak $(ARGS)
+
+test-transitions: install ## Try 300 sequences of transitions; SEED=2 picks others
+	$(PYTEST) -m slow tests/faults/test_transitions.py
