@@ -187,6 +187,22 @@ def require_alike(original: Any, rebuilt: Any, path: str) -> None:
             require_alike(item, other, f"{path}[{index}]")
 
 
+def require_rebuilt(value: Any, path: str) -> None:
+    """Refuse a stored value in which some dataclass or model has not got its class back."""
+    if isinstance(value, Record):
+        raise Misfit(f"{path} had a class, but the return annotation does not say which")
+    if isinstance(parts := fields_of(value) or value, dict | list | tuple):
+        for key, item in parts.items() if isinstance(parts, dict) else enumerate(parts):
+            require_rebuilt(item, f"{path}[{key!r}]")
+
+
+def offers_choice(annotation: Any) -> bool:
+    """Whether it holds a union such as `Path | str`, under which a plain value could pass for a class."""
+    parts = [part for part in get_args(annotation) if part is not type(None)]
+    is_union = get_origin(annotation) in (Union, types.UnionType)
+    return (is_union and len(parts) > 1) or any(map(offers_choice, parts))
+
+
 def accept(annotation: Any, value: Any, path: str) -> Any:
     """A value that a person or another program sent as JSON, as the annotated type."""
     if annotation is Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from controlplane.sdk import failures
-from controlplane.sdk.annotations import Misfit, accept, rebuild, require_alike, schema_of
+from controlplane.sdk.annotations import Misfit, accept, offers_choice, rebuild, require_alike, schema_of
 from controlplane.sdk.branch import Branch
 from controlplane.sdk.errors import Parked
 from controlplane.sdk.run import question
@@ -145,13 +145,14 @@ class Call:
         decoded = self.run.store.unpack(text)
         self.facts.pop("loose", None)
         try:
-            decoded = rebuild(self.returns, decoded, "result")
+            rebuilt = rebuild(self.returns, decoded, "result")
+            if has_classes or (rebuilt is not decoded and offers_choice(self.returns)):
+                require_alike(value, rebuilt, "result")
+            decoded = rebuilt
         except Misfit:
             if has_classes:
                 raise
-            self.facts["loose"] = True  # a careless annotation, but the value comes back as it went in
-        if has_classes:
-            require_alike(value, decoded, "result")
+            self.facts["loose"] = True  # whatever the annotation says, it comes back as it went in
         self.checkpoint.result, self._value = text, decoded
         return decoded
 

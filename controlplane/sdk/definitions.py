@@ -138,16 +138,20 @@ class Workflow(Definition):
 
     def effects(self) -> list[Effect]:
         """Those that its code names, directly or through the functions, agents and lists that it names."""
-        definitions = map(definition_of, reachable(self.function, stop=definition_of))
-        found = {effect.name: effect for effect in definitions if isinstance(effect, Effect)}
+        found = {effect.name: effect for effect in self._reachable_effects()}
         return [found[name] for name in sorted(found)]
 
-    def find_effect(self, name: str) -> Effect | None:
+    def find_effect(self, name: str, version: str | None) -> Effect | None:
         """The definition behind a recorded effect, without running the workflow. None if it is ambiguous."""
-        for candidates in (self.effects(), list(EFFECTS)):
-            if len(named := [effect for effect in candidates if effect.name == name]) == 1:
-                return named[0]
-        return None
+        named = {effect for effect in self._reachable_effects() if effect.name == name}
+        named = named or {effect for effect in list(EFFECTS) if effect.name == name}
+        if len(named) > 1:
+            named = {effect for effect in named if effect.version == version}
+        return named.pop() if len(named) == 1 else None
+
+    def _reachable_effects(self) -> list[Effect]:
+        definitions = map(definition_of, reachable(self.function, stop=definition_of))
+        return [effect for effect in definitions if isinstance(effect, Effect)]
 
 
 EFFECTS: "weakref.WeakSet[Effect]" = weakref.WeakSet()

@@ -99,8 +99,10 @@ def _look_up(call: Invocation, effect: Effect) -> None:
         return call.retry_later(
             Status.UNKNOWN, failures.summary(error), effect.backoff * 2 ** min(unanswered - 1, 7)
         )
-    if found is None and call.returns is not type(None):
-        _ask(call, effect, "The look-up returned None; it should return the result or raise cp.NotApplied.")
+    may_mean_no = found is False or (isinstance(found, list) and not found)
+    if may_mean_no or (found is None and call.returns is not type(None)):
+        why = f"The look-up returned {found!r}; it should return the result or raise cp.NotApplied."
+        _ask(call, effect, why)
     call.facts["found"] = True
     return results.happened(call, found)
 
@@ -124,10 +126,14 @@ def _ask(call: Invocation, effect: Effect, why: str) -> NoReturn:
     what = {"lost": "its worker was lost", "timeout": "it timed out and may still be running"}.get(
         last["outcome"], f"it raised {last.get('error')}"
     )
+    try:
+        link = call.text(effect.link)
+    except Exception as error:  # without this pause the session could not even be cancelled
+        link, why = None, f"{why} Its `link` failed: {failures.summary(error)}".strip()
     details = {
         "key": key_of(call.run.claim.session, call.key),
         "sent_at": datetime.fromtimestamp(attempts[0]["started"], UTC),
-        "link": call.text(effect.link),
+        "link": link,
         "traceback": call.traceback,
     }
     call.checkpoint.status = Status.UNKNOWN

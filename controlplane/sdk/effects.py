@@ -68,7 +68,8 @@ def _send(call: Invocation, effect: Effect) -> None:
 
 def _raised(call: Invocation, attempt: Attempt, error: BaseException) -> None:
     earlier_in_doubt = len(doubt.doubtful(call.checkpoint)) > 1
-    if isinstance(error, Exception) and call.is_for_workflow(error) and not earlier_in_doubt:
+    is_answer = not isinstance(error, TimedOut) and not earlier_in_doubt  # even under `raises=Exception`
+    if isinstance(error, Exception) and call.is_for_workflow(error) and is_answer:
         attempt.close("raised", error)
         try:
             return call.fail(error)

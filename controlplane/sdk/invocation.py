@@ -9,6 +9,7 @@ from controlplane.sdk.annotations import accept
 from controlplane.sdk.attempt import Attempt
 from controlplane.sdk.branch import Branch
 from controlplane.sdk.call import Call
+from controlplane.sdk.copies import copied_arguments
 from controlplane.sdk.definitions import Step, Text
 from controlplane.sdk.errors import Fail
 from sessions import protocol
@@ -35,9 +36,17 @@ class Invocation(Call):
         if signature.ignored:
             named = {name: value for name, value in named.items() if name not in signature.ignored}
         super().__init__(branch, key, definition.name, definition.kind, named)
+        # Other steps go without, since they are often given a whole conversation.
+        self._copies = definition.kind == Kind.EFFECT or definition.fresh_for is not None
+        if self._copies:
+            self.named = copied_arguments(self.named, signature.ignored)
 
     def arguments(self) -> dict[str, Any]:
         """As the checkpoint has them, which a person may have edited or an older version asked for."""
+        named = self._recorded_arguments()
+        return copied_arguments(named, self.definition.signature.ignored) if self._copies else named
+
+    def _recorded_arguments(self) -> dict[str, Any]:
         stored, store = self.checkpoint.approved or self.checkpoint.arguments, self.run.store
         if stored == self.requested:
             return self.named

@@ -27,7 +27,9 @@ def parallel(*callables: Callable[[], Any], limit: int = 32) -> Any:
     key = parent.take("cp.parallel").removeprefix(parent.path)
     jobs = [(parent.child(f"{key}.{place}"), function) for place, function in enumerate(callables, 1)]
     if asyncio._get_running_loop():
-        return _as_tasks(parent, jobs, limit)
+        joining = _as_tasks(parent, jobs, limit)
+        parent.run.unstarted[joining] = ("cp.parallel", None)  # so that a forgotten `await` is noticed
+        return joining
     with ThreadPoolExecutor(limit, "branch") as pool:
         futures = [pool.submit(copy_context().run, partial(_in_thread, *job)) for job in jobs]
     return _joined(parent, jobs, [future.result() for future in futures])

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from controlplane.sdk import failures
-from controlplane.sdk.annotations import Misfit, rebuild
+from controlplane.sdk.annotations import Misfit, rebuild, require_rebuilt
 from controlplane.sdk.call import shown
 from controlplane.sdk.invocation import Invocation
 from sessions.values import Unstorable
@@ -17,8 +17,7 @@ def happened(call: Invocation, value: Any) -> None:
     except Unstorable as error:
         unstorable(call, str(error))
     except Misfit as error:
-        call.checkpoint.result = call.run.store.pack(value)  # a mended annotation can still read it
-        _refuse(call, f"what it returned cannot be rebuilt: {error}", {})
+        _misfits(call, value, error)
     if call.definition.verify:
         call.write(Status.UNVERIFIED)  # first, since the check may take long or crash
     _verify(call, value)
@@ -26,9 +25,19 @@ def happened(call: Invocation, value: Any) -> None:
 
 def happened_as_stored(call: Invocation, decoded: Any) -> None:
     """The same for a result that has been through storage, and so has lost its classes."""
+    value = decoded
     with suppress(Misfit):
-        decoded = rebuild(call.returns, decoded, "result")
-    happened(call, decoded)
+        value = decoded if "loose" in call.facts else rebuild(call.returns, decoded, "result")
+    try:
+        require_rebuilt(value, "result")
+    except Misfit as error:
+        _misfits(call, decoded, error)
+    happened(call, value)
+
+
+def _misfits(call: Invocation, value: Any, error: Misfit) -> NoReturn:
+    call.checkpoint.result = call.run.store.pack(value)  # a mended annotation can still read it
+    _refuse(call, f"what it returned cannot be rebuilt: {error}", {})
 
 
 def unstorable(call: Invocation, problem: str) -> NoReturn:

@@ -43,7 +43,8 @@ def _definition(run: Run, checkpoint: Checkpoint) -> Effect | None:
         undone = _definition(run, run.checkpoints[checkpoint.key.removeprefix(UNDO)])
         return undone and _undo_of(undone)
     workflow = run.host.workflows.get(run.snapshot.workflow)
-    return workflow.find_effect(checkpoint.name) if workflow else None
+    version = checkpoint.attempts[-1].get("code") if checkpoint.attempts else None
+    return workflow.find_effect(checkpoint.name, version) if workflow else None
 
 
 def _undo_of(effect: Effect) -> Effect | None:
@@ -98,7 +99,7 @@ def _undo(branch: Branch, checkpoint: Checkpoint) -> str:
     if earlier and (given_up or not undo):
         return "" if earlier.status in COMMITTED else "its undo failed"
     if not effect or not undo:
-        return "it has no undo" if effect else "this worker's code does not define it"
+        return "it has no undo" if effect else "this worker's code has no effect of that name, or several"
     if checkpoint.result is None:
         return "its result, which the undo needs, could not be stored"
     result: Any = run.store.unpack(checkpoint.result)
