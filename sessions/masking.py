@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from sessions.models import Blob, Checkpoint, Pause, Session, Signal, Workflow
 from sessions.payloads import Payloads
@@ -136,3 +136,11 @@ def mask(value: Any, workflow: Workflow) -> Any:
 def scrub(text: str, session: Session) -> str:
     """Free text about a session, such as a promise, an error or an alert, without its sensitive values."""
     return Masker.of(session).scrub(text)
+
+
+def scrub_all(text: str, sessions: QuerySet[Session]) -> str:
+    """The same for text about several sessions, such as a note on an incident."""
+    if text:
+        for session in sessions.exclude(workflow__sensitive=[]).select_related("workflow").iterator(200):
+            text = scrub(text, session)
+    return text

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from controlplane.api.shapes import Shape
 from sessions import incidents
+from sessions.actors import Actor
 from sessions.alerts import channels
 from sessions.measures.apart import Apart, apart
 from sessions.measures.resumes import Resumes, resumes
@@ -113,12 +114,14 @@ def stall_detail(stall: Stall) -> StallDetail:
 class UserDetail(Shape):
     name: str
     role: Role
-    email: str
+    email: str | None
+    """Null unless the caller is an admin or this user."""
     active: bool
 
 
-def user_detail(user: User) -> UserDetail:
-    return UserDetail(name=user.name, role=Role(user.role), email=user.email, active=user.is_active)
+def user_detail(actor: Actor, user: User) -> UserDetail:
+    email = user.email if actor.can(Role.ADMIN) or actor.user == user else None
+    return UserDetail(name=user.name, role=Role(user.role), email=email, active=user.is_active)
 
 
 class AddressDetail(Shape):

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict
 
+from sessions.actions.decide import edition
 from sessions.actors import Actor
 from sessions.errors import Conflict, NotFound
 from sessions.masking import Masker
@@ -40,6 +41,8 @@ class PauseDetail(Shape):
     """JSON Schema of a decision's `value`."""
     approvers: int
     approved_by: list[str]
+    edition: str
+    """Changes when an approver edits the call. A further approver gives it as `seen`."""
     acknowledged_by: str | None
     """Who has said "I'm on it"."""
     escalated_to: str | None
@@ -50,6 +53,7 @@ class PauseDetail(Shape):
     closed_at: datetime | None
     choice: str | None
     value: Any
+    """The decision's value. On an open approval, an earlier approver's edits to `arguments`."""
     note: str
     decided_by: str | None
 
@@ -188,6 +192,7 @@ def pause_detail(pause: Pause, masker: Masker | None = None) -> PauseDetail:
         value_schema=pause.schema,
         approvers=pause.approvers,
         approved_by=pause.approved_by,
+        edition=edition(pause),
         acknowledged_by=pause.acknowledged_by.name if pause.acknowledged_by else None,
         escalated_to=pause.escalated_to or None,
         opened_at=pause.opened_at,

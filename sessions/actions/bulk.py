@@ -16,6 +16,8 @@ from sessions.actors import Actor
 from sessions.alerts.outbox import tell
 from sessions.errors import Conflict, Invalid, Refusal, suggest
 from sessions.incidents import RETRYABLE
+from sessions.masking import scrub_all
+from sessions.models import Session
 from sessions.validation import note_text
 from sessions.words import Role
 
@@ -47,6 +49,8 @@ def apply(
     if outcome.done and actor.user != successor:
         count = len(outcome.done)
         title = f"{actor.name} made you the owner of {count:,} session{'s' * (count != 1)}"
+        given = [transitions.as_uuid(one, "session") for one in outcome.done]
+        note = scrub_all(note, Session.objects.filter(id__in=given))
         with transaction.atomic():
             tell(successor, "reassigned", title, note, links.sessions(owner=successor.name))
     return outcome

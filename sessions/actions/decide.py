@@ -52,6 +52,7 @@ def decide(
     """Decide a pause, once. An approval that needs a second person stays open until it has one.
 
     `seen` is the `edition` that the approver looked at. It is refused if someone has edited the call since.
+    Without it, nobody can approve another's edit.
     """
     actor.require(Role.OPERATOR)
     session, pause = lock_pause(pause_id)
@@ -63,8 +64,7 @@ def decide(
             raise Invalid(f"The choice {choice} takes no value.")
         text = None
     elif choice == "approve":
-        if pause.approved_by and seen is not None and seen != edition(pause):
-            raise Conflict(f"{pause.approved_by[0]} has just edited this call. Look at it again.")
+        _require_seen(actor, pause, seen, value)
         text = _edits(pause, value)
         if text is None and pause.value and isinstance(value, dict) and value:
             pause.value, pause.approved_by = None, []  # edited back to what was asked
@@ -80,6 +80,19 @@ def decide(
 def edition(pause: Pause) -> str:
     """Changes with each edit of a call that awaits a further approver."""
     return salted_hmac("edition", pause.value or "").hexdigest()[:16]
+
+
+def _require_seen(actor: Actor, pause: Pause, seen: str | None, value: Any) -> None:
+    if not pause.approved_by:
+        return
+    editor = pause.approved_by[0]
+    if seen is not None and seen != edition(pause):
+        raise Conflict(f"{editor} has just edited this call. Look at it again.")
+    own_edits = isinstance(value, dict) and value  # they replace the earlier ones
+    if seen is None and pause.value and not own_edits and actor.name not in pause.approved_by:
+        raise Conflict(
+            f"{editor} has edited this call. Look at the pause's `value`, and give its `edition` as `seen`."
+        )
 
 
 def _result(pause: Pause, choice: str, value: Any) -> str | None:

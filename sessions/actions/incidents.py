@@ -10,6 +10,7 @@ from django.utils import timezone
 from sessions import incidents
 from sessions.actions.decide import decide
 from sessions.actions.people import record
+from sessions.actions.review_notes import masked_note
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid
 from sessions.models import Incident, Pause
@@ -82,6 +83,7 @@ def close(actor: Actor, incident_id: int | str, *, note: str = "") -> Incident:
         raise Conflict(
             f"Sessions of this incident still wait for a decision ({paused:,}). Settle them first."
         )
+    note = masked_note(incident, note)
     change(incident, closed_at=timezone.now(), closed_by=actor.name, closing_note=note, release_at=None)
     record(actor, "incident.closed", incident=incident.id, note=note)
     return incident

@@ -12,6 +12,7 @@ from sessions.actions.start import find_owner
 from sessions.actors import Actor
 from sessions.alerts.outbox import tell
 from sessions.errors import Conflict, Invalid
+from sessions.masking import scrub, scrub_all
 from sessions.models import Pause, Session, User
 from sessions.validation import note_text
 from sessions.words import UNFINISHED, Role
@@ -39,7 +40,7 @@ def reassign(
         family += children.select_for_update(no_key=True).only("id")
     if actor.user != successor and not quietly:
         title = f"{actor.name} made you the owner of a {session.workflow_id} session"
-        body = f"It was {previous.name}'s, and it is {session.state}.\n\n{note}".strip()
+        body = f"It was {previous.name}'s, and it is {session.state}.\n\n{scrub(note, session)}".strip()
         tell(successor, "reassigned", title, body, links.session(session.id), session=session)
     return session
 
@@ -54,6 +55,7 @@ def hand_over(actor: Actor, owner: str, to: str, *, note: str = "") -> int:
     # Oldest first, because parents are always locked before their children.
     owned = Session.objects.filter(owner=previous, state__in=UNFINISHED).order_by("created_at", "id")
     sessions = list(owned.select_for_update(no_key=True).only("id", "state"))
+    note = scrub_all(note, owned)
     for session in sessions:
         _give(actor, session, previous, successor, note)
     if not sessions:

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from sessions import incidents, transitions
 from sessions.actions.people import record
+from sessions.actions.review_notes import masked_note
 from sessions.actions.signal import signal
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid
@@ -35,6 +36,7 @@ def move_incident(actor: Actor, incident_id: int | str, model: str, *, note: str
     actor.require(Role.OPERATOR)
     model, note = model_name(model), note_text(note)
     incident, moved = incidents.find_incident(incident_id), 0
+    note = masked_note(incident, note)
     for session_id in movable(incident.id):
         with suppress(Conflict):  # it has ended meanwhile
             move(actor, session_id, model, note=note or f"Moved with incident {incident.id}.")

@@ -2,7 +2,6 @@
 
 import json
 import uuid
-from typing import Any
 
 from django.conf import settings
 from django.db.models import Q
@@ -72,15 +71,3 @@ def post(alert: Alert, body: str, addresses: list[Address]) -> list[Delivery]:
         )
         for address in distinct.values()
     )
-
-
-def post_webhook(url: str, secret: str, payload: dict[str, Any], *, key: str | None = None) -> None:
-    """Have `payload` signed and posted, with retries. A `key` that is already in the outbox adds nothing."""
-    delivery = Delivery(
-        key=key or uuid.uuid4().hex,
-        channel=Channel.WEBHOOK,
-        target=url,
-        secret=secret,
-        payload=json.dumps(payload),
-    )
-    Delivery.objects.bulk_create([delivery], ignore_conflicts=True)

@@ -95,6 +95,19 @@ def test_a_pause_is_decided_once(api):
     assert api.get(f"/sessions/{session}").json()["pauses"] == []
 
 
+def test_a_second_approver_approves_only_what_they_saw(api):
+    path = f"/pauses/{ask(start(api).json()['id'], cents=100).id}"
+    Pause.objects.update(approvers=2)
+    second = client_for("night")
+    before = second.get(path).json()["edition"]
+    api.post(f"{path}/decision", {"choice": "approve", "value": {"cents": 900}})
+    for blind in ({}, {"value": {}}, {"seen": before}):
+        assert second.post(f"{path}/decision", {"choice": "approve", **blind}).status_code == 409
+    seen = second.get(path).json()["edition"]
+    decided = second.post(f"{path}/decision", {"choice": "approve", "seen": seen}).json()
+    assert (decided["choice"], decided["value"]) == ("approve", {"cents": 900})
+
+
 def test_pause_resume_signal_and_cancel(api):
     path = f"/sessions/{start(api).json()['id']}"
     assert api.post(f"{path}/pause").json()["state"] == "paused"

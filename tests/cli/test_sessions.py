@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from sessions.actions.people import add_user
+from sessions.actors import SYSTEM
 from sessions.models import Pause, Session, Signal
 from sessions.values import loads
 from sessions.words import Reason
@@ -102,3 +104,16 @@ def test_a_mistake_gets_one_line(words, cause):
 
 def test_workflows_are_listed_with_their_arguments():
     assert "order_id [cents]" in run("workflows").stdout
+
+
+def test_a_second_approver_is_shown_the_edit_and_must_name_it():
+    session = start()
+    ask(session, cents=100)
+    Pause.objects.update(approvers=2)
+    add_user(SYSTEM, "night", "operator")
+    run("decide", session, "approve", "--value", '{"cents": 900}')
+    assert "has edited this call" in run("decide", session, "approve", "--as", "night").stderr
+    shown = run("show", session).stdout
+    assert '{"cents": 900}' in shown
+    run("decide", session, "approve", "--as", "night", "--seen", shown.split("--seen")[1].strip())
+    assert Pause.objects.get().choice == "approve"

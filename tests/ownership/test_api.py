@@ -1,8 +1,13 @@
+import json
+
 import pytest
 
+from audit.models import Event
 from sessions.actions.people import authenticate
-from sessions.models import Incident, Session, Worker
+from sessions.masking import MASK
+from sessions.models import Delivery, Incident, Session, User, Worker, Workflow
 from sessions.sweeper.duties import stalls
+from sessions.values import dumps
 from tests.ownership.team import backdate, events
 from tests.support.api import client_for
 
@@ -131,3 +136,29 @@ def test_addresses_never_give_their_secrets_back(admin, hook):
     assert "A test" in shown and added["secret"] not in shown and "private" not in shown
     assert admin.send("DELETE", f"/addresses/{added['id']}").status_code == 204
     assert admin.send("DELETE", f"/addresses/{'9' * 30}").status_code == 404
+
+
+def test_only_an_admin_sees_the_email_addresses_of_others(team, api, admin, client):
+    User.objects.update(email="someone@example.com")
+    assert [user["name"] for user in api.get("/users").json() if user["email"]] == ["night"]
+    assert all(user["email"] for user in admin.get("/users").json())
+    client.force_login(User.objects.get(name="viewer"))
+    assert client.get("/people/").content.count(b"someone@example.com") == 1
+
+
+def test_a_note_that_quotes_a_sensitive_value_is_masked_in_alerts_and_events(team, api):
+    session = str(team.pause("error").session_id)
+    Workflow.objects.update(sensitive=["iban"])
+    Session.objects.update(input=dumps({"iban": "GB33BUKB"}))
+    User.objects.update(email="someone@example.com")
+    note, incident = {"note": "About GB33BUKB"}, f"/incidents/{Incident.objects.get().id}"
+    for path, body in (
+        (f"/sessions/{session}/reassign", {"owner": "manager", **note}),
+        ("/bulk", {"action": "reassign", "sessions": [session], "owner": "lead", **note}),
+        ("/users/lead/hand-over", {"to": "manager", **note}),
+        (f"{incident}/try", {}),
+        (f"{incident}/close", note),
+    ):
+        assert api.post(path, body).status_code == 200
+    assert sum(MASK in json.loads(sent.payload)["body"] for sent in Delivery.objects.all()) == 3
+    assert not Event.objects.filter(details__contains="GB33BUKB").exists()

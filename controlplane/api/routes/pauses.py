@@ -28,6 +28,8 @@ class DecisionToMake(Input):
     note: str | None = None
     value: Any = None
     """For `approve`, edited arguments. For `happened`, `supply`, `answer` and `raise`, what to go on with."""
+    seen: str | None = None
+    """The pause's `edition` when you looked at it. Needed to approve a call that another has edited."""
 
 
 @router.get("/pauses", response=Page[PauseDetail])
@@ -50,4 +52,5 @@ def get_pause(request: Request, id: str) -> PauseDetail:
 def decide_pause(request: Request, id: str, body: DecisionToMake) -> PauseDetail:
     """409 if it is already decided. An approval that needs a second person stays open until it has one."""
     value = body.value if "value" in body.model_fields_set else NO_VALUE
-    return pause_detail(decide(request.auth, id, body.choice, value=value, note=body.note or ""))
+    decided = decide(request.auth, id, body.choice, value=value, note=body.note or "", seen=body.seen)
+    return pause_detail(decided)

@@ -63,31 +63,32 @@ _NOBODY, _PLAIN = Succession(), TokenToIssue()
 
 @router.get("/users", response=list[UserDetail])
 def list_users(request: Request) -> list[UserDetail]:
-    return [user_detail(user) for user in User.objects.order_by("name")]
+    return [user_detail(request.auth, user) for user in User.objects.order_by("name")]
 
 
 @router.post("/users", response={201: UserDetail})
 def add_user(request: Request, body: UserToAdd) -> Status[UserDetail]:
     """Admins only."""
-    return Status(201, user_detail(people.add_user(request.auth, body.name, body.role, email=body.email)))
+    added = people.add_user(request.auth, body.name, body.role, email=body.email)
+    return Status(201, user_detail(request.auth, added))
 
 
 @router.patch("/users/{name}", response=UserDetail)
 def change_user(request: Request, name: str, body: UserChange) -> UserDetail:
     """Admins only. What is left out stays as it is."""
-    return user_detail(users.change_user(request.auth, name, **body.model_dump()))
+    return user_detail(request.auth, users.change_user(request.auth, name, **body.model_dump()))
 
 
 @router.post("/users/{name}/disable", response=UserDetail)
 def disable_user(request: Request, name: str, body: Succession = _NOBODY) -> UserDetail:
     """Admins only. 409 if the user owns unfinished sessions and no successor is named."""
-    return user_detail(users.disable_user(request.auth, name, successor=body.successor))
+    return user_detail(request.auth, users.disable_user(request.auth, name, successor=body.successor))
 
 
 @router.post("/users/{name}/enable", response=UserDetail)
 def enable_user(request: Request, name: str) -> UserDetail:
     """Admins only."""
-    return user_detail(users.enable_user(request.auth, name))
+    return user_detail(request.auth, users.enable_user(request.auth, name))
 
 
 @router.post("/users/{name}/sign-in-link", response={201: SignInLink})

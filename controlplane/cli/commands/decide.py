@@ -21,11 +21,19 @@ from sessions.errors import Conflict, Invalid
 @click.argument("pause")
 @click.argument("choice")
 @value_options
+@click.option("--seen", metavar="EDITION", help="To approve another's edit: the edition that `show` printed.")
 @note_option
 @as_option
 @json_option
 def command(
-    pause: str, choice: str, value: str | None, text: str | None, note: str, user: str | None, as_json: bool
+    pause: str,
+    choice: str,
+    value: str | None,
+    text: str | None,
+    seen: str | None,
+    note: str,
+    user: str | None,
+    as_json: bool,
 ) -> None:
     """Decide a pause. PAUSE is its id, or that of a session with one open pause.
 
@@ -43,7 +51,9 @@ def command(
     from sessions.actions.decide import NO_VALUE, decide
 
     given = given_value(value, text, default=NO_VALUE)
-    decided = decide(acting(user), _pause_id(pause), choice.replace("-", "_"), value=given, note=note)
+    decided = decide(
+        acting(user), _pause_id(pause), choice.replace("-", "_"), value=given, note=note, seen=seen
+    )
     if as_json:
         print_json(pause_detail(decided))
     elif decided.choice:

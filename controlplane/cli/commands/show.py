@@ -61,5 +61,8 @@ def command(session: str, step: int | None, all_steps: bool, as_json: bool) -> N
 def _print_pause(pause: "PauseDetail") -> None:
     say(f"\nPaused for {pause.reason.replace('_', ' ')}: {pause.message}")
     how = f"controlplane decide {short(pause.id)} {'|'.join(pause.choices)}"
+    if pause.value:
+        how += f" --seen {pause.edition}"
+    call = {"arguments": pause.arguments, "edited": pause.value, "approved_by": ", ".join(pause.approved_by)}
     details = pause.details if isinstance(pause.details, dict) else {}
-    print_fields({"step": pause.step, "arguments": pause.arguments, **details, "decide": how}, indent=2)
+    print_fields({"step": pause.step, **call, **details, "decide": how}, indent=2)

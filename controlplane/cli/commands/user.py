@@ -2,7 +2,6 @@ import sys
 
 import click
 
-from controlplane import config
 from controlplane.cli.installation import join
 from controlplane.cli.options import acting, as_option, json_option, read_file
 from controlplane.cli.output import print_json, print_table, say
@@ -99,10 +98,11 @@ def link(name: str, user: str | None) -> None:
       controlplane user link admin
     """
     join()
+    from sessions import links
     from sessions.actions.people import find_user, issue_sign_in_code
 
     code = issue_sign_in_code(acting(user), find_user(name))
-    click.echo(f"{config.public_url()}/sign-in/link/{code}/")
+    click.echo(links.absolute(links.sign_in(code)))
 
 
 successor_option = click.option("--successor", metavar="USER", help="Who takes their unfinished sessions.")
