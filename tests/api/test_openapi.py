@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 from ninja.openapi.schema import OpenAPISchema
 
 from controlplane.api.urls import api
@@ -23,3 +26,12 @@ def test_no_two_schemas_share_a_name():
 def test_the_published_document_is_current():
     current = (ROOT / "docs" / "openapi.json").read_text() == document()
     assert current, "The routes have changed: run `make openapi`."
+
+
+def test_the_manual_lists_every_route():
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "api.md").read_text()
+    paths = (
+        path.removeprefix("/api/v1") for path in json.loads((docs / "openapi.json").read_text())["paths"]
+    )
+    assert [path for path in paths if f"`{path}`" not in manual and not path.startswith("/journal/")] == []

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import click
 import pytest
@@ -46,3 +47,9 @@ def test_help_has_an_example(path):
 def test_a_mistyped_command_gets_a_suggestion():
     done = run("decied")
     assert done.exit_code == 2 and "Did you mean 'decide'?" in done.stderr
+
+
+def test_the_manual_lists_every_command():
+    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    names = [" ".join(path) for path, command in COMMANDS.items() if not isinstance(command, click.Group)]
+    assert [name for name in names if f"`{name}`" not in manual] == []
