@@ -3,9 +3,6 @@
 import re
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
-
 from sessions.errors import Invalid, suggest
 from sessions.model_names import problem_with
 from sessions.values import Unstorable, clean, dumps, jsonable
@@ -42,6 +39,10 @@ def note_text(text: str | None) -> str:
 
 def email_address(text: str) -> str:
     """One address, also from "Name <address>" or a mailto: link; empty if none was given."""
+    # Imported here, since `controlplane.testing` uses this module without Django.
+    from django.core.exceptions import ValidationError
+    from django.core.validators import validate_email
+
     if not (address := text.strip()):
         return ""
     if named := re.fullmatch(r"[^<>@\r\n]*<([^<>]+)>", address):

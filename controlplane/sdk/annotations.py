@@ -7,6 +7,7 @@ import sys
 import types
 import typing
 from collections import abc
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -189,11 +190,18 @@ def require_alike(original: Any, rebuilt: Any, path: str) -> None:
 
 def require_rebuilt(value: Any, path: str) -> None:
     """Refuse a stored value in which some dataclass or model has not got its class back."""
+    if place := _first_record(value, path):
+        raise Misfit(f"{place} had a class, but the return annotation does not say which")
+
+
+def _first_record(value: Any, path: str) -> str | None:
     if isinstance(value, Record):
-        raise Misfit(f"{path} had a class, but the return annotation does not say which")
+        return path
     if isinstance(parts := fields_of(value) or value, dict | list | tuple):
         for key, item in parts.items() if isinstance(parts, dict) else enumerate(parts):
-            require_rebuilt(item, f"{path}[{key!r}]")
+            if place := _first_record(item, f"{path}[{key!r}]"):
+                return place
+    return None
 
 
 def offers_choice(annotation: Any) -> bool:
@@ -207,6 +215,9 @@ def accept(annotation: Any, value: Any, path: str) -> Any:
     """A value that a person or another program sent as JSON, as the annotated type."""
     if annotation is Any:
         return value
+    if _first_record(value, path):  # it was an instance already, and a second validation might change it
+        with suppress(Misfit):
+            return rebuild(annotation, value, path)
     import pydantic
 
     try:

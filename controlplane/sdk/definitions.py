@@ -26,6 +26,14 @@ def checked_name(name: object, what: str) -> str:
     return name
 
 
+def _takes_one(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 @dataclass(eq=False, kw_only=True)
 class Definition:
     function: Callable[..., Any]
@@ -106,6 +114,8 @@ class Effect(Step):
         super().__post_init__()
         self._check_functions("reconcile", "undo")
         self._check_template("link")
+        if self.undo is not None and not _takes_one(self.undo):
+            raise UsageError(f"`undo` of {self.name} must take one argument: the effect's result.")
         if not isinstance(self.approval, bool) and not callable(self.approval):
             raise UsageError(f"`approval` of {self.name} must be True, False or a function.")
         if type(self.approvers) is not int or self.approvers < 1:

@@ -120,7 +120,8 @@ class Run:
 
     def wait(self, until: float | None, what: str) -> None:
         self.parked = True
-        self._waits.append((until, what))
+        if what or until is not None:
+            self._waits.append((until, what))
 
     def halt(self, reason: Reason, message: str, details: dict[str, Any], **more: Any) -> None:
         """Pause the whole session, once every branch has come to rest. The first reason stands."""

@@ -6,6 +6,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
+import pydantic
 import pytest
 
 import controlplane as cp
@@ -254,3 +255,57 @@ def test_a_parallel_that_is_never_awaited_does_not_pass_for_done():
         cp.parallel(pay, pay)
 
     assert "cp.parallel was called but never awaited" in testing.start(flow).pause.message
+
+
+@dataclass
+class Price:
+    cents: int
+
+    def __post_init__(self):
+        self.cents += 30  # a fee
+
+
+def test_a_child_gets_its_input_without_a_constructor_running_again():
+    @cp.workflow
+    def priced(price: Price):
+        return price.cents
+
+    @cp.workflow
+    def flow():
+        return cp.spawn(priced, Price(100)).result()
+
+    assert testing.start(flow).result == 130
+
+
+def test_an_approvers_edit_is_sent_as_it_is_recorded():
+    @cp.effect(approval=True)
+    def pay(price: Price):
+        return price.cents
+
+    session = start_calling(pay, Price(100))
+    session.approve(price={"cents": 50})
+    assert session.result == session.steps[0].arguments["price"]["cents"] == 80
+
+
+def test_an_undo_that_cannot_take_the_result_is_refused_before_a_rollback_needs_it():
+    with pytest.raises(cp.UsageError, match="one argument"):
+
+        @cp.effect(undo=lambda order_id, cents: None)
+        def pay(order_id, cents): ...
+
+
+def test_an_effects_copy_of_a_model_is_equal_and_its_own():
+    class Basket(pydantic.BaseModel, extra="allow", frozen=True):
+        items: list[Order]
+
+    basket = Basket(items=[Order("A1")], tags=["gift"])
+
+    @cp.effect
+    def empty(given):
+        alike = given == basket
+        given.items[0].id = ""
+        given.tags.clear()
+        return alike
+
+    assert start_calling(empty, basket).result is True
+    assert basket == Basket(items=[Order("A1")], tags=["gift"])
