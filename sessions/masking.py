@@ -12,7 +12,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from sessions.models import Blob, Checkpoint, Pause, Session, Signal, Workflow
+from sessions.models import Blob, Checkpoint, Pause, Session, Signal
 from sessions.payloads import Payloads
 from sessions.values import Corrupt, clean
 from sessions.words import MASK as MASK
@@ -126,11 +126,6 @@ def _stored_texts(sessions: dict[UUID, Session]) -> Iterator[tuple[UUID, str]]:
         with suppress(zlib.error, UnicodeDecodeError):
             text = (zlib.decompress(data[1:]) if data[:1] == b"z" else data[1:]).decode()
             yield identity, "[" + text.removeprefix(",") if base else text
-
-
-def mask(value: Any, workflow: Workflow) -> Any:
-    """Mask one value. For several of one session, or for free text, `Masker.of(session)` knows more."""
-    return Masker(workflow.sensitive).mask(value)
 
 
 def scrub(text: str, session: Session) -> str:

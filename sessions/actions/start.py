@@ -10,6 +10,7 @@ from sessions import transitions
 from sessions.actions.people import ensure_admin, find_user
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid, NotFound, Refusal, suggest
+from sessions.masking import MASK, Masker
 from sessions.models import Label, Session, User, Workflow
 from sessions.validation import check_schema, encoded, identifier
 from sessions.values import clean, digest, jsonable, loads, same
@@ -115,10 +116,8 @@ def create(
         **fields,
     )
     if workflow.labels:
-        given = jsonable(loads(input), cleaned=True)
-        names = [
-            name for name in workflow.labels if given.get(name) is not None and name not in workflow.sensitive
-        ]
+        given = jsonable(Masker(workflow.sensitive).mask(loads(input)), cleaned=True)
+        names = [name for name in workflow.labels if given.get(name) not in (None, MASK)]
         Label.objects.bulk_create(Label(session=session, name=n, value=str(given[n])[:200]) for n in names)
     transitions.record(
         session, actor, "session.started", workflow=workflow.name, owner=owner.name, input=digest(input)

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 from ninja.openapi.schema import OpenAPISchema
 
@@ -29,7 +28,7 @@ def test_the_published_document_is_current():
 
 
 def test_the_manual_lists_every_route():
-    docs = Path(__file__).parents[2] / "docs"
+    docs = ROOT / "docs"
     manual = (docs / "api.md").read_text()
     paths = (
         path.removeprefix("/api/v1") for path in json.loads((docs / "openapi.json").read_text())["paths"]

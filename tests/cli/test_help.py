@@ -2,13 +2,13 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import click
 import pytest
 
 from controlplane.cli import main
 from tests.support.cli import run
+from tests.support.installation import ROOT
 
 
 def commands(group=main, path=()):
@@ -50,6 +50,6 @@ def test_a_mistyped_command_gets_a_suggestion():
 
 
 def test_the_manual_lists_every_command():
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    manual = (ROOT / "docs" / "cli.md").read_text()
     names = [" ".join(path) for path, command in COMMANDS.items() if not isinstance(command, click.Group)]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -4,26 +4,30 @@ import pytest
 
 from sessions.actions.start import start
 from sessions.actors import SYSTEM
-from sessions.masking import MASK, Masker, mask, scrub
+from sessions.masking import MASK, Masker, scrub
 from sessions.models import Blob, Workflow
 from sessions.values import Store
 
 SHOP = Workflow(name="shop", sensitive=["email", "card"])
 
 
+def mask(value):
+    return Masker(SHOP.sensitive).mask(value)
+
+
 def test_fields_are_masked_at_any_depth_and_in_any_case():
     order = {"id": 7, "buyers": [{"Email": "ada@example.com", "card": {"number": 4242424242}}]}
-    assert mask(order, SHOP) == {"id": 7, "buyers": [{"Email": MASK, "card": MASK}]}
+    assert mask(order) == {"id": 7, "buyers": [{"Email": MASK, "card": MASK}]}
     assert order["buyers"][0]["Email"] == "ada@example.com"
 
 
 def test_a_sensitive_value_is_masked_under_other_names_too():
     value = {"to": "Mail ada@example.com now", "email": "ada@example.com", "card": 4242, "copy": 4242}
-    assert mask(value, SHOP) == {"to": f"Mail {MASK} now", "email": MASK, "card": MASK, "copy": MASK}
+    assert mask(value) == {"to": f"Mail {MASK} now", "email": MASK, "card": MASK, "copy": MASK}
 
 
 def test_a_field_inside_json_text_is_masked():
-    assert json.loads(mask(json.dumps({"email": 'a"b', "id": 1}), SHOP)) == {"email": MASK, "id": 1}
+    assert json.loads(mask(json.dumps({"email": 'a"b', "id": 1}))) == {"email": MASK, "id": 1}
 
 
 def test_a_short_value_does_not_blank_out_other_text():
@@ -42,3 +46,14 @@ def test_text_is_scrubbed_of_values_from_the_input_and_from_large_results():
             session=session, digest=blob.digest, data=blob.data, base=blob.base, keep=blob.keep
         )
     assert scrub("ada@example.com paid with 4242 4242.", session) == f"{MASK} paid with {MASK}."
+
+
+@pytest.mark.django_db
+def test_no_label_holds_a_sensitive_value():
+    Workflow.objects.create(name="shop", sensitive=["email"], labels=["Email", "buyer", "order"])
+    given = {"Email": "ada@example.com", "buyer": {"email": "lee@example.com"}, "order": "A-1"}
+    session, _ = start(SYSTEM, "shop", given)
+    assert dict(session.labels.values_list("name", "value")) == {
+        "buyer": str({"email": MASK}),
+        "order": "A-1",
+    }

@@ -26,7 +26,7 @@ class Action(Shape):
     result: Any
 
 
-class Promise(Shape):
+class PromiseMade(Shape):
     text: str
     state: Literal["pending", "kept", "broken"] | None
 
@@ -57,7 +57,7 @@ class Handoff(Shape):
     """Begun, and not known to have happened or not."""
     not_done: list[Action]
     """Rejected, or failed without changing anything. `result` says why."""
-    promises: list[Promise]
+    promises: list[PromiseMade]
 
 
 @router.get("/sessions/{id}/handoff", response=Handoff, auth=AGENTS_TOO)
@@ -104,7 +104,7 @@ def _add_steps(handoff: Handoff, session: Session) -> None:
     for step in map(steps.detail, steps.rows.filter(telling)):
         arguments = step.arguments if step.approved is None else step.approved
         if step.promise:
-            handoff.promises.append(Promise(text=step.promise, state=step.promise_state))
+            handoff.promises.append(PromiseMade(text=step.promise, state=step.promise_state))
         if step.kind == Kind.EFFECT:
             action = Action(
                 session=session.id,
