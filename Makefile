@@ -18,6 +18,7 @@ demo: .venv/.runtime ## Run the refund demo; ARGS="--port 8001" passes options
 install: .venv/.development ## Install every extra and the development tools into .venv
 
 test: install ## Run the tests; ARGS="tests/worker" picks some
+	@$(BIN)/python -m compileall -q audit sessions controlplane  # the tests start many processes
 	$(PYTEST) -n $(JOBS) --dist loadfile $(ARGS)
 
 test-brokers: install ## Run the broker's tests, with RabbitMQ too

@@ -12,7 +12,7 @@ from controlplane.cli.installation import set_up_django
 from controlplane.embedded.postgres import Postgres
 
 PARTS = {
-    "side_by_side": ["times", "storage", "slow_disk", "two_workers"],
+    "side_by_side": ["times", "storage", "slow_disk", "two_workers", "dashboards"],
     "alone": ["start", "resume", "takeover", "crowd", "waiting"],
 }
 HOMES = {part: module for module, parts in PARTS.items() for part in parts}

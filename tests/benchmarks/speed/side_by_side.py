@@ -1,7 +1,13 @@
 """Against the peers. Rounds are interleaved, and each ratio is taken within its round."""
 
+import subprocess
+import sys
 from contextlib import ExitStack
 from statistics import median
+
+from sessions.actions.people import ensure_admin, issue_sign_in_code
+from sessions.actors import SYSTEM
+from tests.benchmarks.speed.stage import HERE
 
 
 def compare(title, rounds, contenders, show, *, more_is_better=False):
@@ -57,6 +63,20 @@ def slow_disk(stage, rounds):
 def two_workers(stage, rounds):
     with ExitStack() as stack, stage.worker():
         throughput(stage, _with_peers(stack, stage, "dbos"), rounds, ", two workers against one DBOS process")
+
+
+def dashboards(stage, rounds):
+    link = f"/sign-in/link/{issue_sign_in_code(SYSTEM, ensure_admin())}/"
+    with stage.worker(), stage.web() as web:
+        command = (sys.executable, HERE / "viewers.py", web.url, link, 50)
+        with stage.running(*command, stdout=subprocess.PIPE) as viewers:
+            assert viewers.process.stdout.readline()
+            step = median(stage.steps(200) / 200 for _ in range(rounds))
+            rate = median(1000 / stage.many(50, 20) for _ in range(rounds))
+            assert viewers.is_alive()
+    print(
+        f"with 50 dashboards open: a plain step {step * 1000:.2f} ms, {rate:,.0f} steps a second", flush=True
+    )
 
 
 def storage(stage, rounds):

@@ -28,3 +28,9 @@ def test_the_samples_on_writing_workflows(tmp_path):
 @pytest.mark.parametrize("test", ["test_a_large_refund_needs_approval", "test_a_crash_never_pays_twice"])
 def test_the_samples_on_testing(test, tmp_path):
     run_samples("docs/testing.md", tmp_path)[test]()
+
+
+def test_the_sample_in_the_readme(tmp_path):
+    session = testing.start(run_samples("README.md", tmp_path)["refund_ticket"], {"order_id": "A1"})
+    session.approve()
+    assert session.result["cents"] == 9_000
