@@ -70,7 +70,7 @@ def test_what_each_step_was_sent_and_cost_is_on_record(api, pages, providers, mo
     assert "Be fair." in pages.get(f"/sessions/{session.id}/conversation/sent/1/").text
     assert "What it was sent" in pages.get(f"/sessions/{session.id}/steps/1/").text
     assert "Model calls" in pages.get(f"/sessions/{session.id}/").text
-    assert "Tokens saved by resuming" in pages.get("/metrics/").text
+    assert "Tokens saved by resuming" in pages.get("/metrics/resumes/").text
     assert "operator: Apologise" in cli.run("transcript", session.id).stdout
     assert "$0." in cli.run("costs", session.id).stdout
     assert "ticket" in cli.run("costs", "--since", "1d").stdout
