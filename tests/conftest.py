@@ -111,6 +111,7 @@ def installation(transactional_db, postgres):
 def shared_installation(django_db_setup, django_db_blocker, postgres):
     """The same for a whole module, whose tests then ask for neither `db` nor `transactional_db`."""
     with django_db_blocker.unblock():
+        connection.close()  # an earlier test may have restarted the server
         with override_settings(WAKE=REAL_WAKE), closing(Installation(postgres)) as installation:
             yield installation
         call_command("flush", interactive=False, verbosity=0)

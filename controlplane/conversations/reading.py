@@ -43,7 +43,7 @@ class Thread:
 def health(steps: list[Checkpoint]) -> Health:
     """Of one conversation, as of its last model step."""
     asked = [step.facts for step in steps if step.name != model_steps.COMPACT.name]
-    counted = next((facts for facts in reversed(asked) if "calls" in facts), {})
+    counted: dict[str, Any] = next((facts for facts in reversed(asked) if "calls" in facts), {})
     seen = counted.get("context_calls", 0)
     tokens = next((facts["input_tokens"] for facts in reversed(asked) if facts.get("input_tokens")), None)
     verdict = "fresh" if seen < CROWDED else "crowded" if seen < OVERGROWN else "overgrown"
@@ -100,7 +100,7 @@ def _thread(session: Session, steps: list[Checkpoint], payloads: Payloads) -> Th
         attempts = (
             attempt.get("facts", {}) for step in reversed(steps) for attempt in reversed(step.attempts)
         )
-        facts = next((facts for facts in attempts if "messages" in facts), {})
+        facts: dict[str, Any] = next((facts for facts in attempts if "messages" in facts), {})
         return Thread(steps, payloads.facts(facts).get("messages", []), {})
     path = last.facts[CONVERSATION]
     others = session.checkpoints.filter(key__startswith=path).exclude(facts__has_key=CONVERSATION)

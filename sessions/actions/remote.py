@@ -1,5 +1,6 @@
 """Agents that run elsewhere: their workflows, their presence and the webhooks that wake them."""
 
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -64,7 +65,7 @@ def check_in(actor: Actor, agent: str, workflows: list[str], concurrency: int | 
 def queued(actor: Actor, agent: str, workflows: list[str], limit: int, concurrency: int) -> list[UUID]:
     """The sessions that have waited longest for a claim. A workflow at its limit hides no other's."""
     check_in(actor, agent, workflows, concurrency)
-    waiting = []
+    waiting: list[tuple[datetime, UUID]] = []
     for workflow in Workflow.objects.filter(name__in=workflows):
         sessions = workflow.sessions.filter(state=State.QUEUED).order_by("queued_at")
         waiting += sessions.values_list("queued_at", "id")[: min(limit, room_in(workflow, limit))]

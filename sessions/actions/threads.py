@@ -25,7 +25,8 @@ DESCRIPTION = "Threads of a graph that runs in a process of its own."
 
 
 def names(workflow: str) -> list[str]:
-    return list(Session.objects.filter(workflow=workflow).exclude(key=None).values_list("key", flat=True))
+    keys = Session.objects.filter(workflow=workflow).values_list("key", flat=True)
+    return [key for key in keys if key is not None]
 
 
 def find(workflow: str, thread: str) -> Session | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from uuid import UUID
 
 import psycopg
 from django.db import IntegrityError
@@ -120,7 +121,7 @@ def _workflow_of(session: str) -> str:
 def _why_not_send(claim: Claim, write: Write) -> str:
     """A write that is not newer counts as a repeat. For an effect, a client's slip must not pass as one."""
     effect = write.checkpoint
-    stored = Checkpoint.objects.filter(session=claim.session, position=effect.position)
+    stored = Checkpoint.objects.filter(session=UUID(claim.session), position=effect.position)
     if (found := stored.values_list("key", "status", "revision").first()) is None:
         return ""
     key, status, revision = found
@@ -130,14 +131,14 @@ def _why_not_send(claim: Claim, write: Write) -> str:
         return f"{key} has finished, and cannot begin again."
     if revision > effect.revision or (revision == effect.revision and status != Status.RUNNING):
         return f"{key} is at revision {revision}; a new state needs a higher one."
-    approvals = Pause.objects.filter(session=claim.session, key=key, reason=Reason.APPROVAL)
+    approvals = Pause.objects.filter(session=UUID(claim.session), key=key, reason=Reason.APPROVAL)
     if approvals.order_by("opened_at").values_list("choice", flat=True).last() not in (None, "approve"):
         return f"{key} has not been approved."
     return ""
 
 
 def _spare_operators_pause(claim: Claim, pauses: list[str]) -> None:
-    if pauses and Pause.objects.filter(session=claim.session, id__in=pauses, key=BY_OPERATOR).exists():
+    if pauses and Pause.objects.filter(session=UUID(claim.session), id__in=pauses, key=BY_OPERATOR).exists():
         raise Forbidden("Only a person can lift an operator's pause.")
 
 

@@ -1,6 +1,7 @@
 """A real web process and Chromium. `visit(user)` gives a signed-in page in a browser profile of its own."""
 
 import pytest
+from django.db import connection
 from playwright.sync_api import expect, sync_playwright
 
 from sessions.actions.people import issue_sign_in_code
@@ -18,6 +19,7 @@ def browser(shared_installation, chromium):
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         yield browser
         browser.close()
+        connection.close()  # inside the loop, Django has a connection apart, which nothing else would close
 
 
 @pytest.fixture(scope="module")

@@ -34,8 +34,8 @@ def wrap(client: C, *, raises: Errors = (), price: tuple[float, float] | None = 
             f"wrap takes a client such as anthropic.Anthropic() or openai.OpenAI(), not {client!r}."
         )
     listed = [raises] if isinstance(raises, type) else raises
-    statuses = {getattr(error, "status_code", None) for error in listed}
-    if None in statuses:
+    statuses = {getattr(error, "status_code", 0) for error in listed}
+    if 0 in statuses:
         raise UsageError("`raises` takes the SDK's errors for one status each, such as BadRequestError.")
     # The SDKs moved from httpx to httpx2, and OpenAI's takes either.
     base = next(k for k in type(inner).__mro__ if k.__module__.partition(".")[0] in ("httpx", "httpx2"))

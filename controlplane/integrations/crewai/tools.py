@@ -7,7 +7,6 @@ import inspect
 from typing import Any
 
 from controlplane.agents import outcomes, transcript
-from controlplane.agents.providers.history import told
 from controlplane.integrations.crewai.places import Places
 from controlplane.sdk import dispatch
 from controlplane.sdk.branch import CURRENT, Branch
@@ -40,11 +39,12 @@ def recorded(tool: Any, places: Places) -> Any:
 def _outcome(definition: Step, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Errors are told to the model as text, since CrewAI calls a tool again if it raises."""
     invocation = dispatch.prepare(definition, args, kwargs)
+    listed: tuple[type[Exception], ...] = (Rejected, *definition.raises)
     try:
         value = dispatch.perform(invocation)
         if not invocation.checkpoint.approved:
             return value
-    except (Rejected, *definition.raises):
+    except listed:
         pass
     call = transcript.new_call("", definition.name, {})
     result = outcomes.result_of(call, invocation.checkpoint, invocation.run.store.unpack)
