@@ -8,10 +8,12 @@ from django.utils import timezone
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
-# The digest is the empty string's: plotly adds an empty <style> and fills it through the object model.
+# The digests are of the two <style> elements that plotly adds: an empty one, which it fills through the
+# object model, and one for maps, which we never draw.
 POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
-    "style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='; "
+    "style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=' "
+    "'sha256-+T/hjl2XrgJTzSRmeB5fsPRFBPiVBrjXputZE8EKXwg='; "
     "form-action 'self'; frame-ancestors 'none'"
 )
 

@@ -227,8 +227,9 @@ class Checkpointer(BaseCheckpointSaver[str]):
 
 
 def _run() -> Run | None:
-    context = CURRENT.get()
-    return context and (context.run if isinstance(context, Branch) else context.call.run)
+    if (context := CURRENT.get()) is None:
+        return None
+    return context.run if isinstance(context, Branch) else context.call.run
 
 
 def _join() -> None:
