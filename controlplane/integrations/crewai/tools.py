@@ -7,6 +7,7 @@ import inspect
 from typing import Any
 
 from controlplane.agents import outcomes, transcript
+from controlplane.agents.providers.history import told
 from controlplane.integrations.crewai.places import Places
 from controlplane.sdk import dispatch
 from controlplane.sdk.branch import CURRENT, Branch
