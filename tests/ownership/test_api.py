@@ -162,3 +162,14 @@ def test_a_note_that_quotes_a_sensitive_value_is_masked_in_alerts_and_events(tea
         assert api.post(path, body).status_code == 200
     assert sum(MASK in json.loads(sent.payload)["body"] for sent in Delivery.objects.all()) == 3
     assert not Event.objects.filter(details__contains="GB33BUKB").exists()
+
+
+def test_exports_of_metrics_and_reports_are_audited(team, api):
+    team.pause("error")
+    assert b"".join(api.get("/metrics/export").streaming_content)
+    assert api.get(f"/incidents/{Incident.objects.get().id}/report").status_code == 200
+    exports = Event.objects.filter(action__endswith=".exported").order_by("number")
+    assert [(e.actor, e.action) for e in exports] == [
+        ("night", "metrics.exported"),
+        ("night", "report.exported"),
+    ]

@@ -10,6 +10,7 @@ from controlplane.api.shapes import SessionDetail, find_session, session_detail
 from controlplane.conversations import reading
 from controlplane.conversations.sent import Sent, sent_at
 from sessions.actions import steer
+from sessions.actions.exports import note_export
 from sessions.measures.costs import Cost, Costs, costs, of_session
 from sessions.values import jsonable
 
@@ -73,7 +74,10 @@ def instruct_agent(request: Request, id: str, body: Instruction) -> SessionDetai
 @router.get("/sessions/{id}/transcript", response=Transcript, auth=AGENTS_TOO)
 def get_transcript(request: Request, id: str, query: Query[Which]) -> Transcript:
     """One conversation in full, with sensitive values masked."""
-    return Transcript(**jsonable(reading.export(find_session(request.auth, id), query.conversation)))
+    session = find_session(request.auth, id)
+    document = reading.export(session, query.conversation)
+    note_export(request.auth, "transcript", session=session.id)
+    return Transcript(**jsonable(document))
 
 
 @router.get("/sessions/{id}/steps/{step}/request", response=Sent, auth=AGENTS_TOO)

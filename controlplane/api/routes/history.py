@@ -5,6 +5,7 @@ from controlplane.api.auth import Request
 from controlplane.api.bodies import Input
 from controlplane.api.shapes import find_session
 from controlplane.reports.incident import incident_report
+from sessions.actions.exports import note_export
 from sessions.actions.review_notes import add_review_note
 from sessions.history import PastState, state_at
 
@@ -24,7 +25,9 @@ def get_past_state(request: Request, id: str, step: int | None = None, event: in
 
 @router.get("/incidents/{id}/report", openapi_extra={"responses": {200: _MARKDOWN}})
 def get_incident_report(request: Request, id: str) -> HttpResponse:
-    return HttpResponse(incident_report(request.auth, id).markdown(), "text/markdown; charset=utf-8")
+    text = incident_report(request.auth, id).markdown()
+    note_export(request.auth, "report", incident=id)
+    return HttpResponse(text, "text/markdown; charset=utf-8")
 
 
 @router.post("/incidents/{id}/notes", response={204: None})

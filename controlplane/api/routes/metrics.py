@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from controlplane.api.auth import Request
 from controlplane.api.operations import ResumeReport, flattened, resume_report
 from controlplane.downloads import download
+from sessions.actions.exports import note_export
 from sessions.measures import behind
 from sessions.measures.responses import Responses, responses
 from sessions.measures.scope import Scope
@@ -72,4 +73,6 @@ _FILE = {"description": "The file.", "content": {"text/csv": {}}}
 @router.get("/metrics/export", openapi_extra={"responses": {200: _FILE}})
 def export_metric_rows(request: Request, query: Query[Count]) -> StreamingHttpResponse:
     """All the rows behind one count, as CSV."""
-    return download(request, behind.as_csv(query.scope(), query.count), f"{query.count}.csv", behind.CSV)
+    lines = behind.as_csv(query.scope(), query.count)
+    note_export(request.auth, "metrics")
+    return download(request, lines, f"{query.count}.csv", behind.CSV)

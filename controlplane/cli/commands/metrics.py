@@ -5,6 +5,7 @@ import click
 from controlplane.cli.files import writing
 from controlplane.cli.installation import join
 from controlplane.cli.options import (
+    acting,
     json_option,
 )
 from controlplane.cli.output import print_fields, print_json, print_table
@@ -37,6 +38,7 @@ def command(by: str | None, path: str | None, count: str | None, as_json: bool, 
         raise click.UsageError("Give one of --by, --csv and --json. --count goes with --csv.")
     join()
     from controlplane.api.operations import flattened, resume_report
+    from sessions.actions.exports import note_export
     from sessions.measures import behind
     from sessions.measures.responses import responses
     from sessions.measures.scope import Scope
@@ -45,6 +47,7 @@ def command(by: str | None, path: str | None, count: str | None, as_json: bool, 
     if path:
         lines = behind.as_csv(scope, count or "interrupted")
         with writing(path) as write:
+            note_export(acting(None), "metrics")
             write(lines)
     elif as_json:
         print_json({**vars(resume_report(scope)), "responses": flattened(scope, responses(scope))})

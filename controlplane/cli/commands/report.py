@@ -17,10 +17,13 @@ def command(incident: str, note: str | None, output: str, user: str | None) -> N
     """
     join()
     from controlplane.reports.incident import incident_report
+    from sessions.actions.exports import note_export
     from sessions.actions.review_notes import add_review_note
 
     actor = acting(user)
     with writing(output) as write:
         if note is not None:
             add_review_note(actor, incident, note)
-        write([incident_report(actor, incident).markdown()])
+        text = incident_report(actor, incident).markdown()
+        note_export(actor, "report", incident=incident)
+        write([text])

@@ -5,7 +5,7 @@ import click
 
 from controlplane.cli.files import writing
 from controlplane.cli.installation import join
-from controlplane.cli.options import json_option, session_id
+from controlplane.cli.options import acting, json_option, session_id
 from controlplane.cli.output import print_json, say
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def command(session: str, number: int, output: str | None, sent: int | None, as_
     from controlplane.api.shapes import find_session
     from controlplane.conversations import reading
     from controlplane.conversations.sent import sent_at
+    from sessions.actions.exports import note_export
     from sessions.actors import SYSTEM
     from sessions.values import jsonable
 
@@ -48,6 +49,7 @@ def command(session: str, number: int, output: str | None, sent: int | None, as_
         click.echo(f"Conversation {number} of {count}. Choose another with --conversation.", err=True)
     if output or as_json:
         with writing(output or "-") as write:
+            note_export(acting(None), "transcript", session=found.id)
             write([json.dumps(jsonable(memory.export(thread.messages)), indent=2), "\n"])
     else:
         say("\n".join(line for message in thread.messages for line in _lines(message)))

@@ -21,6 +21,7 @@ from controlplane.dashboard.frame import Panel, Tab
 from controlplane.dashboard.paging import whole_number
 from controlplane.dashboard.subjects import find_session
 from sessions.actions import steer
+from sessions.actions.exports import note_export
 from sessions.masking import Masker
 from sessions.measures.costs import costs, of_session
 from sessions.measures.scope import Scope
@@ -99,6 +100,7 @@ def _conversation(request: Request, session: Session) -> dict[str, Any]:
 @require_safe
 def export(request: Request, session_id: UUID) -> HttpResponse:
     document = reading.export(find_session(session_id), whole_number(request.GET.get("conversation"), 1))
+    note_export(request.actor, "transcript", session=session_id)
     response = HttpResponse(json.dumps(jsonable(document), indent=2), "application/json")
     response["Content-Disposition"] = (
         content_disposition_header(True, f"conversation-{session_id}.json") or ""

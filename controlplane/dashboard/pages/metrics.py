@@ -17,6 +17,7 @@ from controlplane.dashboard.frame import Nav
 from controlplane.dashboard.paging import Page, whole_number
 from controlplane.dashboard.rendering import words
 from controlplane.downloads import download
+from sessions.actions.exports import note_export
 from sessions.measures import behind
 from sessions.measures.apart import apart
 from sessions.measures.responses import responses
@@ -149,6 +150,7 @@ def metric_rows(request: Request) -> HttpResponse:
 @requires(Role.VIEWER)
 def metric_export(request: Request) -> HttpResponseBase:
     scope, count = _asked_for(request)
+    note_export(request.actor, "metrics")
     return download(request, behind.as_csv(scope, count), f"{count}.csv", behind.CSV)
 
 

@@ -15,6 +15,7 @@ from controlplane.downloads import download
 from controlplane.reports.document import Cell
 from controlplane.reports.incident import incident_report
 from sessions import links
+from sessions.actions.exports import note_export
 from sessions.actions.review_notes import add_review_note
 from sessions.words import Role
 
@@ -48,6 +49,7 @@ def report(request: Request, incident_id: int) -> HttpResponse:
 @requires(Role.VIEWER)
 def markdown(request: Request, incident_id: int) -> HttpResponseBase:
     text = incident_report(request.actor, incident_id).markdown()
+    note_export(request.actor, "report", incident=incident_id)
     return download(request, iter([text]), f"incident-{incident_id}.md", "text/markdown; charset=utf-8")
 
 

@@ -1,0 +1,11 @@
+"""Noting that someone took data out as a file."""
+
+from django.db import transaction
+
+from sessions.actions.people import record
+from sessions.actors import Actor
+
+
+@transaction.atomic
+def note_export(actor: Actor, what: str, **details: object) -> None:
+    record(actor, f"{what}.exported", **details)
