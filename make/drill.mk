@@ -1,5 +1,8 @@
 .PHONY: test-transitions test-drill drill drill-outage soak growth
 
+test-drill-brokers: install ## Run the short drill on Redis and RabbitMQ; `make test` has the embedded one
+	$(PYTEST) -m slow tests/drill/test_drill.py -k every_fault
+
 test-drill: install ## Run short drills on each broker and without safeguards, and the slow outage tests
 	$(PYTEST) -n $(JOBS) -m slow tests/drill tests/faults/test_outages.py tests/limits
 
