@@ -22,9 +22,20 @@ BEGIN
 END $$;
 
 -- Asked as each effect begins, so that none slips out between a restore and the sweeper's noticing it.
+-- A connection cannot outlive its server, so it compares once for each recorded identity and table.
 CREATE OR REPLACE FUNCTION effects_held() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    hold record;
 BEGIN
-    RETURN EXISTS (
-        SELECT FROM agent_sessions_effecthold, jsonb_each(database_identity()) AS fact
-        WHERE since IS NOT NULL OR identity -> fact.key <> fact.value);
+    SELECT since, identity, tableoid::text || identity::text AS mark INTO hold FROM agent_sessions_effecthold;
+    IF hold.since IS NOT NULL THEN
+        RETURN true;
+    ELSIF NOT FOUND OR hold.mark = current_setting('controlplane.same_database', true) THEN
+        RETURN false;
+    ELSIF EXISTS (SELECT FROM jsonb_each(database_identity()) AS fact
+                  WHERE hold.identity -> fact.key <> fact.value) THEN
+        RETURN true;
+    END IF;
+    PERFORM set_config('controlplane.same_database', hold.mark, false);
+    RETURN false;
 END $$;
