@@ -251,3 +251,22 @@ def test_an_effect_runs_once_beside_a_pause_and_a_child_wakes_its_parent(worker,
     assert result_of(session) == [1, "yes"]
     assert result_of(begin("parent", calls=[["bare", "mail"], ["sleep", 1.1]])) == [1, None]
     assert target.ledger == {"pay": 1, "mail": 1}
+
+
+def test_three_parallel_steps_match_by_identity_after_a_kill_and_the_reverse_timing(worker, target):
+    first, names = worker(), ["a", "b", "c"]
+    for name in names:
+        target.hold(name), target.hold(f"after {name}")
+    session = begin("staggered", names=names)
+    for name in names:
+        target.await_call(name)
+        target.release(name)
+        target.await_call(f"after {name}")
+    first.kill()
+    worker()
+    for name in reversed(names):
+        target.await_call(f"after {name}", 2)
+        target.release(f"after {name}")
+        wait_until(session.checkpoints.filter(result=f'"after {name}"').exists)
+    assert result_of(session) == [[name, f"after {name}"] for name in names]
+    assert [target.ledger[name] for name in names] == [1, 1, 1]

@@ -5,10 +5,11 @@ import math
 import secrets
 
 from sessions.actions.decide import decide
+from sessions.actions.signal import signal
 from sessions.actors import SYSTEM
 from sessions.models import Blob
 from tests.support.api import client_for
-from tests.support.sessions import begin, pause_of, result_of
+from tests.support.sessions import begin, pause_of, reaches, result_of
 
 AWKWARD = "nul \0 and half \ud83d"
 
@@ -49,3 +50,13 @@ def test_a_context_that_a_thousand_steps_take_is_stored_once(worker):
     result_of(session)
     assert Blob.objects.count() == 1
     assert max(len(step.arguments + step.result) for step in session.checkpoints.all()) < 300
+
+
+def test_a_stored_value_that_no_longer_fits_its_annotation_pauses(worker):
+    old = worker()
+    session = reaches(begin("ordered"), "waiting")
+    old.stop()
+    worker(env={"ORDERS_ARE_NUMBERS": "1"})
+    signal(SYSTEM, session.id, "go")
+    assert "result is a dict, not int" in pause_of(session).message
+    assert session.checkpoints.get(position=1).result == '{"name":"A"}'

@@ -88,6 +88,28 @@ def together(calls: list):
     return cp.parallel(*[lambda call=call: script([call])[0] for call in calls])
 
 
+@cp.step
+def order(name) -> int if os.environ.get("ORDERS_ARE_NUMBERS") else dict:
+    return {"name": name}
+
+
+@cp.step
+def tagged(name):
+    send(name)
+    return name
+
+
+@cp.workflow
+def staggered(names: list):
+    """Each branch has two steps, so that the order of the checkpoints follows the timing."""
+    return cp.parallel(*[lambda name=name: [tagged(name), tagged(f"after {name}")] for name in names])
+
+
+@cp.workflow
+def ordered():
+    return [order("A"), cp.wait_for("go")]
+
+
 @cp.workflow
 def parent(calls: list):
     return cp.spawn(script, calls).result()
