@@ -143,6 +143,29 @@ def test_parallel_tool_calls_with_one_id_share_no_result_or_approval(mode):
     assert ledger == {"x": 2, "big 2": 1}
 
 
+def test_tool_calls_that_queue_for_a_thread_all_ask_and_go_on_in_any_order():
+    @tool
+    def paying(what: str) -> str:
+        """Pay."""
+        return pay(what)
+
+    asked = [f"big {n}" for n in range(5)]
+    calls = [{"name": "paying", "args": {"what": what}, "id": what} for what in asked]
+    builder = StateGraph(MessagesState).add_node("tools", ToolNode([paying]))
+    graph = builder.add_edge(START, "tools").compile(checkpointer=Checkpointer())
+
+    def two_at_a_time():
+        run(graph, {"messages": [AIMessage("", tool_calls=calls)]}, {"max_concurrency": 2})
+
+    session = testing.start(cp.workflow(two_at_a_time))
+    pauses = {pause.arguments["what"]: pause for pause in session.pauses}
+    assert sorted(pauses) == asked
+    for done, what in enumerate(reversed(asked), 1):
+        session.decide("approve", pause=pauses[what])
+        assert ledger == dict.fromkeys(asked[-done:], 1)
+    assert session.state == "completed"
+
+
 def test_langgraphs_own_retries_repeat_no_effect(start):
     def flaky(state):
         paid = pay("a")

@@ -14,6 +14,7 @@ from langgraph.types import Command
 from controlplane.integrations.langgraph.checkpointer import Checkpointer, threads_of
 from controlplane.integrations.langgraph.lanes import AsyncLanes, Lanes
 from controlplane.integrations.langgraph.thread import Thread
+from controlplane.integrations.langgraph.tool_nodes import make_patient
 from controlplane.sdk.branch import current_branch
 from controlplane.sdk.errors import Parked, UsageError
 
@@ -77,6 +78,8 @@ class _GraphCall:
         self._parent = parent = current_branch("langgraph.run")
         self._branch = parent.child(parent.take("graph").removeprefix(parent.path))
         self._codec = checkpointer.codec
+        for part in _parts_of(graph):
+            make_patient(part)
         self.graph = graph.copy({"checkpointer": checkpointer.bound_to(parent.run)})
         self._lanes, self._input = lanes(self._branch), input
         self._given: dict[str, Any] = {}
@@ -135,11 +138,15 @@ class _GraphCall:
         return self._codec.decode(self._thread.run.store.unpack(self._thread.output))
 
 
+def _parts_of(graph: Graph) -> list[Any]:
+    return [graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True))]
+
+
 def _checkpointer_of(graph: Graph) -> Checkpointer:
     checkpointer = getattr(graph, "checkpointer", None)
     if not isinstance(checkpointer, Checkpointer):
         raise UsageError("Compile the graph with builder.compile(checkpointer=Checkpointer()).")
-    for part in (graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True))):
+    for part in _parts_of(graph):
         if getattr(part, "interrupt_before_nodes", None) or getattr(part, "interrupt_after_nodes", None):
             raise UsageError(
                 "LangGraph passes interrupt_before and interrupt_after whenever it resumes, also after "
