@@ -1,17 +1,20 @@
 """What the environment says about an installation. Imports no Django, so any process can ask."""
 
-import codecs
 import hashlib
 import importlib.util
 import io
 import ipaddress
+import json
 import math
 import os
 import secrets
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    from dotenv.parser import Binding
 
 DEFAULT_PORT = 8000
 KEYS = ("SECRET_KEY", "AUDIT_SEAL_KEY")
@@ -28,30 +31,35 @@ def load_env_file(path: Path = Path(".env")) -> None:
     from dotenv.parser import parse_stream
 
     try:
-        text = _decode(path.read_bytes())
+        raw = path.read_bytes()
+        text = raw.decode(json.detect_encoding(raw)).replace("\ufeff", "")  # joined files keep their BOMs
     except OSError as error:
         raise InstallationError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
         raise InstallationError(f"Cannot read {path}: save it as UTF-8.") from None
     found = {}
     for line in parse_stream(io.StringIO(text, newline=None)):
-        # The line itself stays out of the message, because it may hold a secret.
-        if line.error or "\0" in line.original.string or "=" in (line.key or ""):
+        if problem := _env_problem(line):
             source = line.original.string
             number = line.original.line + source[: len(source) - len(source.lstrip())].count("\n")
-            raise InstallationError(f"Line {number} of {path} is not of the form NAME=value.")
+            raise InstallationError(f"Line {number} of {path} {problem}.")
         if line.key and line.value is not None:
             found[line.key] = line.value
     for name, value in found.items():
         os.environ.setdefault(name, value)
 
 
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16")
-    if b"\0" in raw[:2]:
-        return raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le")
-    return raw.decode("utf-8-sig")
+def _env_problem(line: "Binding") -> str:
+    """The value stays out of the message, because it may be a secret."""
+    name = line.key or ""
+    if line.error or "\0" in line.original.string or "=" in name:
+        return "is not of the form NAME=value"
+    if name.upper().startswith("CONTROLPLANE_"):  # the file's other lines are for other programs to judge
+        if not name.isupper():
+            return f"would have no effect: write {name.upper()} in capitals"
+        if (line.value or "").startswith(tuple("“”„‘’")):
+            return "has curly quotes: replace them with straight ones"
+    return ""
 
 
 def text(name: str, default: str = "") -> str:

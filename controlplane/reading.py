@@ -17,6 +17,8 @@ MAX_ITEMS = 2_000_000
 _TO_NEXT_ITEM = re.compile(r'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]', re.DOTALL)
 # Between values: blank lines, the BOMs that joined files leave, and the end mark of DOS.
 _GAP = re.compile(r"[\s\ufeff\u200b\x1a]*")
+# Commas and spaces group digits in one country, and mark the decimals in another.
+GROUPED_NUMBER = re.compile(r"[+-]?([0-9.]+(,[0-9.]+)+|[0-9]{1,3}([ '\xa0\u202f][0-9]{3})+([.,][0-9]+)?)")
 _HINTS = {
     "'": "JSON takes double quotes",
     **dict.fromkeys("“”„‘’", "replace the curly quotes with straight ones"),

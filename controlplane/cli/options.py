@@ -47,6 +47,11 @@ def given_value(value: str | None, text: str | None, *, default: Any = None) -> 
         raise Invalid(f"{error} For plain text, use --text." if plain else str(error)) from None
 
 
+def require_note(note: str) -> None:
+    if not note.strip():
+        raise click.UsageError("Tell the new owner what they should know, with --note.")
+
+
 def acting(user: str | None) -> "Actor":
     """A command has the database in its hands, so it names its user and needs no password."""
     from sessions.actions.people import ensure_admin, find_user

@@ -1,16 +1,14 @@
-"""What people type in place of JSON: NAME=VALUE pairs and durations."""
+"""What people type in place of JSON: NAME=VALUE pairs."""
 
-import re
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Any
 
 from controlplane.cli.options import json_argument
-from controlplane.reading import parse_json
+from controlplane.reading import GROUPED_NUMBER, parse_json
 from sessions.errors import Invalid
 from sessions.validation import check_schema
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_YES_NO = {"yes": True, "no": False}
 _ANNOTATIONS = {"title", "description", "default"}
 
 
@@ -37,8 +35,14 @@ def keyword_arguments(words: Sequence[str], schema: dict[str, Any]) -> dict[str,
 def _value(name: str, text: str, schema: dict[str, Any]) -> Any:
     parameter = schema.get("properties", {}).get(name, {})
     kinds = [option.get("type") for option in parameter.get("anyOf", [parameter])]
-    if parameter.keys() - _ANNOTATIONS and _fits(name, text, schema):
-        return text
+    if "number" in kinds and GROUPED_NUMBER.fullmatch(text.strip()):  # a Decimal's schema takes any text
+        raise Invalid(f"{name} takes a number, so write it like 1250.50, not as {text.strip()}.")
+    if parameter.keys() - _ANNOTATIONS:
+        for spelling in (text, text.strip()):
+            if _fits(name, spelling, schema):
+                return spelling
+    if "boolean" in kinds and text.strip().lower() in _YES_NO:
+        return _YES_NO[text.strip().lower()]
     if text.startswith("@") and {"object", "array"} & set(map(str, kinds)):
         return json_argument(text, name)
     try:
@@ -59,12 +63,3 @@ def _fits(name: str, value: Any, schema: dict[str, Any]) -> bool:
     except Invalid:
         return False
     return True
-
-
-def duration(text: str) -> timedelta:
-    if found := re.fullmatch(r"([1-9][0-9]{0,4})\s*([a-z]+)", text.strip().lower()):
-        number, unit = found.groups()
-        name = _UNITS.get(unit[0], "")
-        if name.startswith(unit):
-            return timedelta(**{name: int(number)})
-    raise Invalid(f"{text!r:.60} is not a duration. Write one like 30m, 12h or 90d.")

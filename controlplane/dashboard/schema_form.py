@@ -148,7 +148,11 @@ class SchemaForm(Form):
             elif kinds[0] not in ("string", "integer"):
                 hint = f"Enter {typed_text.WANTED[kinds[0]]}. {hint}"
 
+        # A phone's keyboard adds spaces that nobody sees. They count only where the value had some.
+        trim = isinstance(widget, forms.TextInput) and text == text.strip()
+
         def convert(text: str) -> Any:
+            text = text.strip() if trim else text
             if not text.strip() and (shape.nullable or place.blank):
                 return place.actual if place.blank else None
             if choices and text not in choices:

@@ -11,13 +11,14 @@ from uuid import UUID
 from django.utils import timezone
 
 from controlplane.dashboard.rendering import visible
-from controlplane.reading import parse_json
+from controlplane.reading import GROUPED_NUMBER, parse_json
 from sessions.errors import Invalid
 from sessions.values import jsonable
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,4000}")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,6})?")
+_YEAR_FIRST = re.compile(r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _YES_NO = {"yes": True, "true": True, "no": False, "false": False}
 
 KIND_OF_TYPE: dict[type, str] = {
@@ -80,8 +81,13 @@ def _float(text: str) -> float:
     return number
 
 
+def _iso(text: str) -> str:
+    """With the year first, 2026/3/1 can mean only one day."""
+    return _YEAR_FIRST.sub(lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), text)
+
+
 def _moment(text: str) -> datetime:
-    at = datetime.fromisoformat(text)
+    at = datetime.fromisoformat(_iso(text))
     return at if at.tzinfo else timezone.make_aware(at)
 
 
@@ -91,6 +97,8 @@ def _loose(text: str) -> Any:
         return text[1:-1]
     if _PLAIN_NUMBER.fullmatch(text):
         return float(text) if "." in text else int(text)
+    if GROUPED_NUMBER.fullmatch(text):
+        raise Invalid(f"Write {text} with no comma or space, as in 1250.50, or in quotes to keep it as text.")
     return _YES_NO.get(text.lower(), text)
 
 
@@ -116,7 +124,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "number": _float,
     "decimal": lambda text: Decimal(_matching(_NUMBER, text)),
     "uuid": UUID,
-    "date": date.fromisoformat,
+    "date": lambda text: date.fromisoformat(_iso(text)),
     "date-time": _moment,
     "time": time.fromisoformat,
     "duration": lambda text: timedelta(seconds=_float(text)),

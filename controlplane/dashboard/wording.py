@@ -90,7 +90,9 @@ _CHOICES = {
         "Send it again",
         "danger",
     ),
-    "check_again": Choice("Check again", "Looks for an answer from the target once more."),
+    "check_again": Choice(
+        "Check again", "Runs the workflow's own look-up, if it has one. With no answer, you are asked again."
+    ),
     "retry": Choice("Try again", "Goes on from here. Finished steps do not run again.", style="primary"),
     "supply": Choice(
         "Give the result", "The session goes on as if {step} had returned it.", "Go on with this result"

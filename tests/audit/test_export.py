@@ -40,6 +40,7 @@ def test_an_export_is_recorded_sealed_and_verifies_with_no_database(sessions, in
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-32"),
         lambda text: gzip.compress(text.encode()),
         lambda text: "\n\n".join(
             json.dumps(json.loads(line), ensure_ascii=False) for line in text.splitlines()

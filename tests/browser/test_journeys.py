@@ -141,7 +141,7 @@ def test_an_update_keeps_the_selection_and_the_scroll_position(visit, day):
     expect(page.locator(f"#session-{newcomer.id}")).to_contain_text("Paused")
     assert row.bounding_box()["y"] == pytest.approx(place, abs=2)
     page.once("dialog", lambda dialog: dialog.accept())
-    button(page, "Cancel 1").click()
+    button(page, "Cancel 1 for good").click()
     expect(row).to_contain_text("Cancelled")
     expect(page.locator("tbody .badge", has_text="Cancelled")).to_have_count(1)
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -25,9 +26,9 @@ def test_a_token_is_printed_alone_and_works_until_revoked():
     assert authenticate(secret) is None
 
 
-@pytest.mark.parametrize("life", ["90", "3 months", "0d", "1.5h", ""])
+@pytest.mark.parametrize("life", ["90", "3 months", "3m", "0d", "1,5h", ""])
 def test_an_unclear_life_makes_no_token(life):
-    assert "not a duration" in run("token", "admin", "--expires", life).stderr
+    assert re.search("length of time|some time", run("token", "admin", "--expires", life).stderr)
     assert not Token.objects.exists()
 
 

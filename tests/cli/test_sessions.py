@@ -1,9 +1,14 @@
 import json
+from datetime import date
+from decimal import Decimal
 
 import pytest
 
+from controlplane.cli.typed import keyword_arguments
+from controlplane.sdk.signature import Signature
 from sessions.actions.people import add_user
 from sessions.actors import SYSTEM
+from sessions.errors import Invalid
 from sessions.models import Pause, Session, Signal
 from sessions.values import loads
 from sessions.words import Reason
@@ -27,6 +32,17 @@ def inputs():
 def test_typed_values_follow_their_parameters():
     start("order_id=007", "cents=150", "urgent=True", "extra=[1]")
     assert inputs() == [{"order_id": "007", "cents": 150, "urgent": True, "extra": [1]}]
+
+
+def test_a_decimal_a_date_and_a_yes_as_people_type_them():
+    def pay(price: Decimal, day: date, urgent: bool): ...
+
+    schema = Signature(pay).schema
+    given = keyword_arguments(["price=12.50", "day=2026-03-01 ", "urgent=Yes"], schema)
+    assert given == {"price": "12.50", "day": "2026-03-01", "urgent": True}
+    for price in ("1,250", "1.250,00", "1 250"):
+        with pytest.raises(Invalid, match="price takes a number"):
+            keyword_arguments([f"price={price}"], schema)
 
 
 @pytest.mark.parametrize("amount", ["1,50", "1.500,00", "1 500", "$15", "1.5", "015", "1.000", "15.00"])

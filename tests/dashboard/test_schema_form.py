@@ -78,6 +78,8 @@ def test_an_untouched_form_gives_the_very_value_and_shows_no_secret():
         ("Price", "5.10", {"price": Decimal("5.10")}),
         ("Speed", "fast", {"speed": "fast"}),
         ("Day", "", {"day": None}),
+        ("Day", "2026/4/1", {"day": date(2026, 4, 1)}),
+        ("Extra › Zip", " 008 ", {"extra": EXTRA | {"zip": "008"}}),
         ("Remove Lines › Item 1", "on", {"lines": CALL["lines"][1:]}),
         ("Lines › Item 2 › Sku", "12", {"lines": loads(dumps([Line("0042", 1), Line("12", 2)]))}),
         ("Extra › Zip", "008", {"extra": EXTRA | {"zip": "008"}}),
@@ -126,6 +128,12 @@ def test_a_result_is_entered_without_json(annotation, typed, value):
     form = submit(schema_of(annotation), typed)
     assert not form.errors
     assert same(form.value, value)
+
+
+@pytest.mark.parametrize("amount", ["2,500", "25,50", "2.500,00", "2 500"])
+def test_an_amount_of_no_named_type_does_not_turn_into_text(amount):
+    assert "in quotes" in submit(schema_of(dict), {"Value": f"cents: {amount}"}).errors["value"][0]
+    assert submit(schema_of(dict), {"Value": f'cents: "{amount}"'}).value == {"cents": amount}
 
 
 def test_a_required_field_must_be_filled():

@@ -11,7 +11,10 @@ def test_owning_a_session(team):
     assert "night is on" in run("acknowledge", str(pause.id)[:8], "--as", "night").stdout
     assert "night is already on it" in run("acknowledge", pause.id, "--as", "lead").stderr
     assert "Nobody" in run("acknowledge", pause.id, "--undo", "--as", "night").stdout
-    assert json.loads(run("reassign", session, "night", "--json").stdout)["owner"] == "night"
+    for bare in (("reassign", session, "night"), ("bulk", "reassign", session, "--to", "night")):
+        assert "with --note" in run(*bare).stderr
+    given = run("reassign", session, "night", "--note", "Yours", "--json")
+    assert json.loads(given.stdout)["owner"] == "night"
     assert "1 session over" in run("hand-over", "night", "manager", "--note", "Bed").stdout
     run("note", session, "Rang the bank", "--as", "lead")
     assert events(pause.session, "session.noted")[0].actor == "lead"

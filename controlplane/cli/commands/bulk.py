@@ -6,13 +6,16 @@ from controlplane.cli.options import (
     as_option,
     json_option,
     note_option,
+    require_note,
     session_id,
 )
 from controlplane.cli.output import counted, report, short
 
 
 @click.command()
-@click.argument("action", type=click.Choice(["pause", "resume", "cancel", "retry", "reassign"]))
+@click.argument(
+    "action", type=click.Choice(["pause", "resume", "cancel", "retry", "reassign"], case_sensitive=False)
+)
 @click.argument("sessions", nargs=-1, required=True)
 @click.option("--to", "owner", default="", metavar="USER", help="The new owner, for reassign.")
 @note_option
@@ -25,9 +28,11 @@ def command(
 
     \b
     Examples:
-      controlplane bulk reassign 3f2a9c1e 77c0de12 --to night-shift
+      controlplane bulk reassign 3f2a9c1e 77c0de12 --to night-shift --note "Both wait for the bank"
       controlplane list --state paused --json | jq -r '.[].id' | xargs controlplane bulk retry
     """
+    if action == "reassign":
+        require_note(note)
     join()
     from sessions.actions import bulk
 

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 @click.option("--workflow", default="")
 @click.option("--owner", default="", metavar="USER")
 @click.option("--cause", default="", help="Such as worker_lost or error.")
-@click.option("--by", type=click.Choice(["time", "workflow", "owner", "cause"]), help="Print a breakdown.")
+@click.option(
+    "--by",
+    type=click.Choice(["time", "workflow", "owner", "cause"], case_sensitive=False),
+    help="Print a breakdown.",
+)
 @click.option(
     "--csv", "path", metavar="FILE", help="Write each session's verdicts and reasons; - prints them."
 )

@@ -6,6 +6,7 @@ from controlplane.cli.options import (
     as_option,
     json_option,
     note_option,
+    require_note,
     session_id,
 )
 from controlplane.cli.output import report, short
@@ -18,12 +19,13 @@ from controlplane.cli.output import report, short
 @as_option
 @json_option
 def command(session: str, owner: str, note: str, user: str | None, as_json: bool) -> None:
-    """Give a session a new owner, who is told.
+    """Give a session a new owner, who is sent your --note.
 
     \b
     Example:
       controlplane reassign 3f2a9c1e night-shift --note "Customer calls back at 9"
     """
+    require_note(note)
     join()
     from controlplane.api.shapes import session_detail
     from sessions.actions.ownership import reassign

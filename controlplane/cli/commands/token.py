@@ -5,7 +5,6 @@ import click
 from controlplane.cli.installation import join
 from controlplane.cli.options import acting, as_option, json_option
 from controlplane.cli.output import print_json, print_table, say
-from controlplane.cli.typed import duration
 from sessions.errors import NotFound
 
 if TYPE_CHECKING:
@@ -47,6 +46,7 @@ def command(
         raise click.UsageError("Do one at a time: make a token, --list or --revoke.")
     join()
     from sessions.actions.people import find_user, issue_token, revoke_token
+    from sessions.moments import parse_length
 
     actor, holder = acting(user), find_user(name)
     if listing:
@@ -57,7 +57,7 @@ def command(
         revoke_token(actor, revoke)
         say(f"Revoked token {revoke}.")
     else:
-        life = None if expires is None else duration(expires)
+        life = None if expires is None else parse_length(expires, "--expires")
         scope = [workflow.strip() for workflow in workflows] or None
         secret = issue_token(actor, holder, label=label, life=life, workflows=scope)
         if as_json:

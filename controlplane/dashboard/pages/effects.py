@@ -33,7 +33,7 @@ def effects(request: Request) -> HttpResponse:
     unfinished = Session.objects.filter(ended_at=None, created_at__lte=hold.since) if hold.since else None
     context: dict[str, Any] = {"hold": hold, "form": form}
     if unfinished is not None:
-        shown = unfinished.order_by("created_at").prefetch_related("labels")[:SHOWN]
+        shown = unfinished.order_by("created_at").prefetch_related("workflow", "labels")[:SHOWN]
         context |= {"sessions": shown, "count": unfinished.count()}
     return render(request, "effects/page.html", context)
 
