@@ -5,8 +5,10 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +20,9 @@ from sessions.values import Corrupt, clean
 from sessions.words import MASK as MASK
 
 _SHORTEST = 4  # a shorter value would be found in any text, so it is masked only under its field's name
+_Scalar = int | float | Decimal | UUID | date
+_SCHEMAS = ("schema", "input_schema", "inputSchema", "parameters")
+_UNSETTLED = 40  # characters at the end of a streamed reply
 
 
 class Masker:
@@ -48,11 +53,11 @@ class Masker:
             return
         if isinstance(value, dict):
             for key, item in value.items():
-                self.learn(item, secret=secret or self._named(key))
+                self.learn(item, secret=secret or self.hides(key, value))
         elif isinstance(value, list | tuple | set | frozenset):
             for item in value:
                 self.learn(item, secret=secret)
-        elif secret and isinstance(value, str | int | float | Decimal | UUID) and not isinstance(value, bool):
+        elif secret and isinstance(value, str | _Scalar) and not isinstance(value, bool):
             text = str(value)
             if len(text) >= _SHORTEST and text != MASK and text not in self._secrets:
                 # Also as an error message or a JSON document would spell it.
@@ -72,20 +77,31 @@ class Masker:
         text = self._quoted_field.sub(rf'\1"{MASK}"', text)
         return self._pattern.sub(MASK, text) if self._secrets else text
 
+    def scrub_partial(self, text: str) -> str:
+        """Text that is still being written. Its end is held back: a value is recognised only once whole."""
+        return self.scrub(text)[:-_UNSETTLED] if self.names else text
+
+    def mask_attempt(self, attempt: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
+        """With these unpacked facts. Its own `number` and `code` may share a sensitive field's name."""
+        error = {"error": self.scrub(attempt["error"])} if "error" in attempt else {}
+        return {**attempt, **error, "facts": self.mask(facts)}
+
     def _mask(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.scrub(value)
         if isinstance(value, dict):
             return type(value)(
-                (self._mask(key), MASK if self._named(key) and item is not None else self._mask(item))
+                (self._mask(key), MASK if self.hides(key, value) and item is not None else self._mask(item))
                 for key, item in value.items()
             )
         if isinstance(value, list | tuple | set | frozenset):
             return type(value)(map(self._mask, value))
-        return MASK if isinstance(value, int | Decimal | UUID) and str(value) in self._secrets else value
+        return MASK if isinstance(value, _Scalar) and str(value) in self._secrets else value
 
-    def _named(self, key: Any) -> bool:
-        return isinstance(key, str) and key.casefold() in self.names
+    def hides(self, key: Any, members: dict[Any, Any]) -> bool:
+        """Whether this one of `members` is a sensitive field."""
+        named = isinstance(key, str) and key.casefold() in self.names
+        return named and not (key == "name" and _is_about_a_tool(members))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -101,7 +117,7 @@ class Masker:
     def _learn_stored(self, text: str, payloads: Payloads) -> None:
         def note(members: dict[str, Any]) -> dict[str, Any]:
             for key, item in members["v"] if members.get("$") == "dict" else members.items():
-                if self._named(key):
+                if self.hides(key, members):
                     self.learn(payloads.load(json.dumps(item)), secret=True)
             return members
 
@@ -109,6 +125,12 @@ class Masker:
         if any(name in folded for name in self.names):
             with suppress(Corrupt, ValueError):
                 json.loads(text, object_hook=note)
+
+
+def _is_about_a_tool(members: dict[Any, Any]) -> bool:
+    """A model's call or a tool's description, in any provider's format. Its `name` is no customer's."""
+    is_call = "arguments" in members or "toolUseId" in members or members.get("type") == "tool_use"
+    return is_call or ("description" in members and not members.keys().isdisjoint(_SCHEMAS))
 
 
 def _stored_texts(sessions: dict[UUID, Session]) -> Iterator[tuple[UUID, str]]:
@@ -130,12 +152,23 @@ def _stored_texts(sessions: dict[UUID, Session]) -> Iterator[tuple[UUID, str]]:
 
 def scrub(text: str, session: Session) -> str:
     """Free text about a session, such as a promise, an error or an alert, without its sensitive values."""
-    return Masker.of(session).scrub(text)
+    return text and Masker.of(session).scrub(text)
 
 
 def scrub_all(text: str, sessions: QuerySet[Session]) -> str:
     """The same for text about several sessions, such as a note on an incident."""
-    if text:
-        for session in sessions.exclude(workflow__sensitive=[]).select_related("workflow").iterator(200):
-            text = scrub(text, session)
-    return text
+    if not text:
+        return text
+    guarded = sessions.exclude(workflow__sensitive=[]).select_related("workflow").iterator(200)
+    together = Masker()
+    while batch := list(islice(guarded, 200)):
+        for masker in Masker.of_each(batch).values():
+            together.names |= masker.names
+            together._secrets.update(secret for secret in masker._secrets if secret in text)
+    return together.scrub(text)
+
+
+def scrub_recent(text: str, sessions: QuerySet[Session]) -> str:
+    """The same for a note on a hold, which may concern any session and must not wait for them all."""
+    recent = sessions.exclude(workflow__sensitive=[]).order_by("-ended_at", "-created_at")[:2000]
+    return scrub_all(text, Session.objects.filter(id__in=recent.values("id")))

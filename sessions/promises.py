@@ -38,6 +38,8 @@ def behind_status_link(secret: str) -> list[Promise]:
     made = session.checkpoints.filter(promise__isnull=False)
     return [
         Promise(masker.scrub(step.promise), promise_state(session, step), step.started_at)
-        for step in made.only("session", "promise", "kind", "status", "started_at").order_by("position")
+        for step in made.only("session", "promise", "kind", "status", "started_at", "facts").order_by(
+            "position"
+        )
         if step.promise
     ]

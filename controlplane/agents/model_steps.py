@@ -39,8 +39,6 @@ def model(messages: list[Any], setup: Setup) -> dict[str, Any] | str:
     """A reply, with the operators' `instructions` that were put before it. A person may supply text."""
     attempt = current()
     instructions = [str(words) for words in attempt.take_signals(INSTRUCTION)]
-    if (standing := attempt.overrides.get("instruction")) and instructed(standing) not in messages:
-        instructions.insert(0, standing)
     attempt.record(instructions=instructions or None)
     shown = compaction.context([*messages, *map(instructed, instructions)])
     recording.context(messages)

@@ -219,7 +219,9 @@ class Steps:
         payloads, masker = self._payloads, self._masker
         try:
             arguments, approved, result = map(payloads.load, (step.arguments, step.approved, step.result))
-            attempts = [{**one, "facts": payloads.facts(one.get("facts", {}))} for one in step.attempts]
+            attempts = [
+                masker.mask_attempt(one, payloads.facts(one.get("facts", {}))) for one in step.attempts
+            ]
         except Corrupt as error:
             raise Conflict(f"Step {step.position} cannot be read. {error}") from None
         return StepDetail(
@@ -232,7 +234,7 @@ class Steps:
             result=_shown(masker, result),
             promise=step.promise and masker.scrub(step.promise),
             promise_state=promise_state(self._session, step) if step.promise else None,
-            attempts=_shown(masker, attempts),
+            attempts=jsonable(attempts),
             usage=of_step(step.facts),
             started_at=step.started_at,
             ended_at=step.ended_at,

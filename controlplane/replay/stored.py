@@ -59,9 +59,10 @@ def _masked(recording: Recording, masker: Masker) -> Recording:
         return text and store.pack(masker.mask(source.unpack(text)))
 
     def checkpoint(stored: Checkpoint) -> Checkpoint:
-        attempts = masker.mask(
-            [one | {"facts": source.unpack_facts(one.get("facts", {}))} for one in stored.attempts]
-        )
+        attempts: list[Any] = [
+            masker.mask_attempt(dict(one), source.unpack_facts(one.get("facts", {})))
+            for one in stored.attempts
+        ]
         return replace(
             stored,
             arguments=repacked(stored.arguments),

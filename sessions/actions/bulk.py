@@ -1,11 +1,13 @@
 """One action on many sessions. Each is its own transaction, so a refusal holds up no other."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from sessions import links, transitions
 from sessions.actions import control
@@ -14,7 +16,7 @@ from sessions.actions.ownership import reassign
 from sessions.actions.start import find_owner
 from sessions.actors import Actor
 from sessions.alerts.outbox import tell
-from sessions.errors import Conflict, Invalid, Refusal, suggest
+from sessions.errors import Conflict, Invalid, NotFound, Refusal, suggest
 from sessions.incidents import RETRYABLE
 from sessions.masking import scrub_all
 from sessions.models import Session
@@ -42,6 +44,7 @@ def apply(
     ids, note = list(dict.fromkeys(map(str, session_ids))), note_text(note)
     if not 1 <= len(ids) <= MOST:
         raise Invalid(f"Choose 1 to {MOST:,} sessions.")
+    note = scrub_all(note, _existing(ids))
     if action != "reassign":
         return _each(ids, partial(retry if action == "retry" else getattr(control, action), actor, note=note))
     successor = find_owner(owner)
@@ -49,8 +52,6 @@ def apply(
     if outcome.done and actor.user != successor:
         count = len(outcome.done)
         title = f"{actor.name} made you the owner of {count:,} session{'s' * (count != 1)}"
-        given = [transitions.as_uuid(one, "session") for one in outcome.done]
-        note = scrub_all(note, Session.objects.filter(id__in=given))
         with transaction.atomic():
             tell(successor, "reassigned", title, note, links.sessions(owner=successor.name))
     return outcome
@@ -66,6 +67,14 @@ def retry(actor: Actor, session_id: UUID | str, *, note: str = "") -> None:
         raise Conflict("It has no failure to retry. Approvals and doubts are decided one by one.")
     for pause in pauses:
         decide(actor, pause.id, "retry", note=note)
+
+
+def _existing(ids: list[str]) -> QuerySet[Session]:
+    valid = []
+    for one in ids:
+        with suppress(NotFound):  # it is refused in its turn
+            valid.append(transitions.as_uuid(one, "session"))
+    return Session.objects.filter(id__in=valid)
 
 
 def _each(ids: list[str], act: Callable[[str], object]) -> Outcome:

@@ -7,6 +7,7 @@ from django.db import transaction
 from sessions import transitions
 from sessions.actors import Actor
 from sessions.errors import Conflict
+from sessions.masking import scrub
 from sessions.models import Session
 from sessions.pauses import close_pause, open_pause, question
 from sessions.validation import note_text
@@ -56,7 +57,7 @@ def cancel(actor: Actor, session_id: UUID | str, *, note: str = "") -> Session:
     session = transitions.lock(session_id, to_end=True)
     if session.state != State.CANCELLED:
         transitions.require_unfinished(session)
-        request_cancel(actor, session, note_text(note))
+        request_cancel(actor, session, scrub(note_text(note), session))
     return session
 
 

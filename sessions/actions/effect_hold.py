@@ -10,7 +10,8 @@ from sessions.actions.people import record
 from sessions.actors import SYSTEM, Actor
 from sessions.alerts import outbox
 from sessions.errors import Conflict
-from sessions.models import EffectHold, User
+from sessions.masking import scrub_recent
+from sessions.models import EffectHold, Session, User
 from sessions.validation import note_text
 from sessions.words import Role
 
@@ -78,9 +79,9 @@ def _locked() -> EffectHold:
 def hold_effects(actor: Actor, *, note: str = "") -> EffectHold:
     """For a restore that PostgreSQL cannot see, as from a disk's snapshot."""
     actor.require(Role.ADMIN)
-    state = _locked()
+    note, state = scrub_recent(note_text(note), Session.objects.all()), _locked()
     if not state.since:
-        _hold(actor, state, f"{actor.name} held them. {note_text(note)}".strip())
+        _hold(actor, state, f"{actor.name} held them. {note}".strip())
     return state
 
 
@@ -88,10 +89,10 @@ def hold_effects(actor: Actor, *, note: str = "") -> EffectHold:
 def release_effects(actor: Actor, *, note: str = "") -> EffectHold:
     """Accept this database as the truth. The sweeper then wakes the sessions that waited."""
     actor.require(Role.ADMIN)
-    state = _locked()
+    note, state = scrub_recent(note_text(note), Session.objects.all()), _locked()
     if not state.since:
         raise Conflict("Effects are not held.")
-    record(actor, "effects.released", reason=state.reason, note=note_text(note))
+    record(actor, "effects.released", reason=state.reason, note=note)
     state.identity, state.since, state.reason = identity(), None, ""
     state.save()
     return state

@@ -17,11 +17,10 @@ from sessions.actors import Actor
 from sessions.calls import ListedCall, Lister
 from sessions.errors import Conflict, Invalid
 from sessions.lineage import LEFT_ALONE, Lineage, identity, lock_family
-from sessions.masking import MASK
-from sessions.model_names import problem_with
+from sessions.masking import MASK, scrub
 from sessions.models import Checkpoint, Session, Signal
 from sessions.payloads import Payloads
-from sessions.validation import encoded, note_text
+from sessions.validation import encoded, model_name, note_text
 from sessions.values import Store, digest, dumps
 from sessions.words import COMMITTED, FINISHED, INSTRUCTION, UNDO, UNFINISHED, Kind, Role, Status
 
@@ -62,9 +61,8 @@ def fork(
     actor.require(Role.OPERATOR)
     origin = lock_family(session_id)
     _check_step(origin, from_step)
-    if (model := model.strip()) and (problem := problem_with(model)):
-        raise Invalid(problem)
-    note, instruction, lineage = note_text(note), note_text(instruction), Lineage(origin)
+    model = model.strip() and model_name(model)
+    note, instruction, lineage = scrub(note_text(note), origin), note_text(instruction), Lineage(origin)
     if why := _obstacle(lineage, from_step):
         raise Conflict(why)
     snapshot = journal.load(origin.id)

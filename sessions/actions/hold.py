@@ -5,6 +5,7 @@ from django.db import transaction
 from sessions.actions.people import record
 from sessions.actions.start import find_workflow
 from sessions.actors import Actor
+from sessions.masking import scrub_recent
 from sessions.models import Workflow
 from sessions.validation import note_text
 from sessions.words import Role
@@ -14,7 +15,8 @@ from sessions.words import Role
 def hold(actor: Actor, name: str, *, note: str = "") -> Workflow:
     """Steps in progress finish, and no other begins. New sessions are accepted, and wait."""
     actor.require(Role.OPERATOR)
-    workflow, note = find_workflow(name), note_text(note)
+    workflow = find_workflow(name)
+    note = scrub_recent(note_text(note), workflow.sessions.all())
     if Workflow.objects.filter(pk=workflow.pk, held=False).update(
         held=True, held_by=actor.name, held_note=note
     ):
@@ -27,7 +29,8 @@ def hold(actor: Actor, name: str, *, note: str = "") -> Workflow:
 def release(actor: Actor, name: str, *, note: str = "") -> Workflow:
     """Lift the hold. The sweeper then wakes the held sessions, a batch at a time."""
     actor.require(Role.OPERATOR)
-    workflow, note = find_workflow(name), note_text(note)
+    workflow = find_workflow(name)
+    note = scrub_recent(note_text(note), workflow.sessions.all())
     if Workflow.objects.filter(pk=workflow.pk, held=True).update(held=False, held_by="", held_note=""):
         record(actor, "workflow.released", workflow=workflow.name, note=note)
     workflow.refresh_from_db()

@@ -33,14 +33,14 @@ def reassign(
     previous = session.owner
     if previous == successor:
         return session
-    family = [session]
+    family, note = [session], scrub(note, session)
     for member in family:
         _give(actor, member, previous, successor, note)
         children = member.children.filter(owner=previous, state__in=UNFINISHED).order_by("id")
         family += children.select_for_update(no_key=True).only("id")
     if actor.user != successor and not quietly:
         title = f"{actor.name} made you the owner of a {session.workflow_id} session"
-        body = f"It was {previous.name}'s, and it is {session.state}.\n\n{scrub(note, session)}".strip()
+        body = f"It was {previous.name}'s, and it is {session.state}.\n\n{note}".strip()
         tell(successor, "reassigned", title, body, links.session(session.id), session=session)
     return session
 

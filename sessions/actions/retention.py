@@ -12,8 +12,10 @@ from django.utils import timezone
 from sessions import transitions
 from sessions.actors import Actor
 from sessions.errors import Conflict
+from sessions.masking import scrub
 from sessions.models import Checkpoint, Session
 from sessions.validation import note_text
+from sessions.values import digest
 from sessions.words import UNFINISHED, Role
 
 ERASED = "(erased)"
@@ -31,7 +33,7 @@ def erase(actor: Actor, session_id: UUID | str, *, note: str = "") -> list[Sessi
     for session in sessions:
         if why := obstacle(session):
             raise Conflict(why)
-    note = note_text(note)
+    note = scrub(note_text(note), sessions[0])
     for session in sessions:
         if not session.erased_at:
             transitions.record(session, actor, "session.erased", note=note)
@@ -83,7 +85,14 @@ def _with_descendants(session: Session) -> list[Session]:
     return [session, *(found for child in children for found in _with_descendants(transitions.lock(child)))]
 
 
+def erased_key(key: str) -> str:
+    """What stands for a key that held a sensitive value, so that a repeated start still finds its session."""
+    return f"{ERASED} {digest(key)}"
+
+
 def _erase(session: Session) -> None:
+    if session.key and scrub(session.key, session) != session.key:
+        transitions.update(session, key=erased_key(session.key))
     for relation in Session._meta.related_objects:
         if relation.get_accessor_name() not in _KEPT:
             relation.field.model._default_manager.filter(**{relation.field.name: session}).delete()

@@ -10,6 +10,7 @@ from django.db import transaction
 from sessions import transitions
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid, suggest
+from sessions.masking import Masker
 from sessions.models import Session
 from sessions.payloads import Payloads
 from sessions.validation import note_text
@@ -43,7 +44,7 @@ def reveal(actor: Actor, session_id: UUID | str, field: str = "", *, note: str =
     transitions.record(session, actor, "session.revealed", fields=sorted(wanted), note=note_text(note))
     found: dict[tuple[str, str], Revealed] = {}
     for where, stored in _values(session):
-        for name, value in _fields(stored, wanted):
+        for name, value in _fields(stored, Masker(wanted)):
             found.setdefault((name, dumps(value)), Revealed(name, value, where))
     return list(found.values())
 
@@ -63,13 +64,13 @@ def _values(session: Session) -> Iterator[tuple[str, Any]]:
     yield "Result", load(session.result)
 
 
-def _fields(value: Any, names: set[str]) -> Iterator[tuple[str, Any]]:
+def _fields(value: Any, masker: Masker) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            if isinstance(key, str) and key.casefold() in names and item is not None:
+            if masker.hides(key, value) and item is not None:
                 yield key.casefold(), item
             else:
-                yield from _fields(item, names)
+                yield from _fields(item, masker)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _fields(item, names)
+            yield from _fields(item, masker)

@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 
 from sessions import transitions
 from sessions.actions.people import ensure_admin, find_user
+from sessions.actions.retention import erased_key
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid, NotFound, Refusal, suggest
 from sessions.masking import MASK, Masker
@@ -89,7 +90,7 @@ def start_all(
 
 
 def _started_before(workflow: Workflow, key: str, text: str) -> Session | None:
-    session = Session.objects.filter(workflow=workflow, key=key).first()
+    session = Session.objects.filter(workflow=workflow, key__in=(key, erased_key(key))).first()
     if session and not session.erased_at and not same(loads(session.input), loads(text)):
         raise Conflict(
             f"The key {key!r} belongs to session {session.id}, which was started with other input."

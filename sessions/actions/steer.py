@@ -11,6 +11,7 @@ from sessions.actions.review_notes import masked_note
 from sessions.actions.signal import signal
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid
+from sessions.masking import scrub
 from sessions.models import Session
 from sessions.pauses import close_pause
 from sessions.validation import model_name, note_text
@@ -27,7 +28,7 @@ def move(actor: Actor, session_id: UUID | str, model: str | None, *, note: str =
     chosen, note = None if model is None else model_name(model), note_text(note)
     session = transitions.lock(session_id)
     transitions.require_unfinished(session)
-    _move(actor, session, chosen, note)
+    _move(actor, session, chosen, scrub(note, session))
     return session
 
 

@@ -37,7 +37,7 @@ def close(order: str, reason: str, email: str) -> None:
 def build(system=SYSTEM_PROMPT, ask="Help with order {}", remembers="Welcome back.", reason="refunded"):
     agent = cp.Agent(MODELS["anthropic"], system=system, tools=[look_up, pay])
 
-    @cp.workflow(name="desk", sensitive=["email"], labels=["order"])
+    @cp.workflow(name="desk", sensitive=["email", "name", "number"], labels=["order"])
     def desk(order: str) -> str:
         email = customer(order)["email"]
         answer = agent.run(ask.format(order), history=[transcript.user("Hello"), transcript.said(remembers)])

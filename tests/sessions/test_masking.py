@@ -1,4 +1,5 @@
 import json
+from datetime import date
 
 import pytest
 
@@ -57,3 +58,19 @@ def test_no_label_holds_a_sensitive_value():
         "buyer": str({"email": MASK}),
         "order": "A-1",
     }
+
+
+def test_a_sensitive_date_is_masked_in_text():
+    assert Masker(["born"], {"born": date(1990, 1, 2)}).scrub("Born 1990-01-02") == f"Born {MASK}"
+
+
+def test_a_tool_keeps_its_name_where_a_customers_is_sensitive():
+    call = {"id": "call00001", "name": "refund", "arguments": {"name": "Ada Lovelace"}}
+    tool = {"name": "refund", "description": "Pay back", "schema": {}}
+    masked = Masker(["name"]).mask([call, tool, "A refund for Ada Lovelace"])
+    assert masked == [call | {"arguments": {"name": MASK}}, tool, f"A refund for {MASK}"]
+
+
+def test_half_of_a_value_at_the_end_of_a_streamed_reply_is_held_back():
+    masker = Masker(["email"], {"email": "ada@example.com"})
+    assert "ada@" not in masker.scrub_partial("I have looked at the order, and will now write to ada@exam")
