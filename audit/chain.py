@@ -6,7 +6,8 @@ from uuid import UUID
 
 from django.db import connection
 
-INSTALLATION = UUID(int=0)
+from audit.records import INSTALLATION as INSTALLATION
+
 _INSTALLATION_LOCK = 0x63_70_61_75
 
 

@@ -3,8 +3,11 @@
 import hashlib
 from datetime import datetime
 from typing import NamedTuple
+from uuid import UUID
 
 from audit.hashing import microseconds
+
+INSTALLATION = UUID(int=0)  # the chain of all that concerns no one session
 
 
 class Event(NamedTuple):

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from audit.hashing import GENESIS, link, microseconds
-from audit.records import Closing, Event, Head, Record, Seal
+from audit.records import INSTALLATION, Closing, Event, Head, Record, Seal
 from audit.signing import is_signed
 
-_INSTALLATION = "00000000-0000-0000-0000-000000000000"
 _NOTHING = Event("", 0, datetime.min, "", "", "", GENESIS)
 
 
@@ -16,7 +15,7 @@ class Break(Exception):
     """The first place where a trail is not what was written."""
 
     def __init__(self, why: str, chain: str | None = None, number: int | None = None) -> None:
-        where = "The installation's chain" if chain == _INSTALLATION else f"Session {chain}"
+        where = "The installation's chain" if chain == str(INSTALLATION) else f"Session {chain}"
         where += f", event {number}" if number else ""
         super().__init__(f"{where}: {why}" if chain else why)
         self.chain, self.number = chain, number

@@ -92,11 +92,15 @@ def verdict(attempt: Attempt, failures: list[tuple[Model, ProviderError]]) -> Ex
     message = " ".join(str(error) for _, error in failures)
     if passing := [failure for failure in failures if failure[1].kind in ("outage", "rate_limit")]:
         attempt.blame(*_incident(*passing[0]))
-        backoff = min(FIRST_WAIT * 2 ** min(len(attempt.call.checkpoint.attempts) - 1, 10), LONGEST_WAIT)
-        waits = [error.retry_after or backoff * random.uniform(0.8, 1) for _, error in passing]
+        waits = [error.retry_after or backoff(attempt) for _, error in passing]
         return RetryAfter(min(*waits, LONGEST_ASKED), message)
     attempt.blame(*_incident(*failures[0]))
     return next((error for _, error in failures if error.kind == "bad_reply"), Pause(message))
+
+
+def backoff(attempt: Attempt) -> float:
+    tries = min(len(attempt.call.checkpoint.attempts) - 1, 10)
+    return min(FIRST_WAIT * 2.0**tries, LONGEST_WAIT) * random.uniform(0.8, 1)
 
 
 def _incident(model: Model, error: ProviderError) -> tuple[str, str]:

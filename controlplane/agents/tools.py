@@ -13,8 +13,8 @@ from controlplane.sdk import dispatch
 from controlplane.sdk.annotations import accept
 from controlplane.sdk.branch import current_branch
 from controlplane.sdk.children import spawn
-from controlplane.sdk.definitions import Step, Workflow, definition_of
-from controlplane.sdk.errors import Rejected, UsageError
+from controlplane.sdk.definitions import Step, workflow_of
+from controlplane.sdk.errors import Rejected
 from sessions.values import jsonable
 
 FINAL_ANSWER = "final_answer"
@@ -55,8 +55,7 @@ def perform(definition: Step, call: Call, arguments: Arguments, bound: tuple[Any
 
 
 def of_subagent(subagent: Subagent) -> Tool:
-    if not isinstance(definition := definition_of(subagent.workflow), Workflow):
-        raise UsageError("A Subagent takes a function marked with @cp.workflow.")
+    definition = workflow_of(subagent.workflow)
     parameters, returns = Parameters.of(subagent.workflow), definition.signature.returns
 
     def verify(value: Any) -> object:

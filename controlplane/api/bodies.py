@@ -33,6 +33,11 @@ class Note(Input):
     """Why, for the audit trail."""
 
 
+class NoteToAdd(Input):
+    note: str
+    """It becomes part of the audit trail, and cannot be changed afterwards."""
+
+
 NO_NOTE = Note()
 
 

@@ -13,8 +13,6 @@ from sessions.masking import Masker
 from sessions.models import Session
 from sessions.payloads import Payloads
 
-_LAST_POSITION = 2**31 - 1
-
 
 @dataclass(frozen=True)
 class Sent:
@@ -26,7 +24,7 @@ class Sent:
 
 def sent_at(session: Session, position: int) -> Sent:
     with readable(session) as payloads:
-        step = session.checkpoints.filter(position=min(position, _LAST_POSITION)).first()
+        step = session.checkpoints.filter(position=position).first()
         recorded = (attempt.get("facts", {}) for attempt in reversed(step.attempts if step else []))
         found = next((facts for facts in recorded if facts.get("sent") or facts.get("request")), None)
         if step is None or found is None:

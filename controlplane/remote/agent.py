@@ -16,7 +16,7 @@ from controlplane.remote.client import Client, Unreachable
 from controlplane.remote.journal import HttpJournal
 from controlplane.remote.leases import Leases
 from controlplane.remote.time_limit import TimeLimited
-from controlplane.sdk.definitions import Workflow, definition_of
+from controlplane.sdk.definitions import workflow_of
 from controlplane.sdk.engine import drive
 from controlplane.sdk.errors import UsageError
 from controlplane.sdk.host import Host
@@ -42,7 +42,7 @@ class Remote:
         token: str | None = None,
         patience: float = 30,
     ) -> None:
-        self.host = Host(map(_workflow, workflows))
+        self.host = Host(map(workflow_of, workflows))
         self.client = Client(url, token, patience)
         # Containers and functions share host names and process ids.
         name = config.text("WORKER_NAME") or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
@@ -68,7 +68,7 @@ class Remote:
         """Queue a session and give its id. The same `key` gives the same session."""
         self.register()
         key = key or uuid.uuid4().hex  # or a request repeated after a lost answer would start two
-        body = {"workflow": _workflow(workflow).name, "input": jsonable(dict(input or {}))}
+        body = {"workflow": workflow_of(workflow).name, "input": jsonable(dict(input or {}))}
         return str(self.client.post("/sessions", **body, key=key, owner=owner)["id"])
 
     def run(self, session: str, *, seconds: float | None = None, margin: float = 30) -> dict[str, Any]:
@@ -137,9 +137,3 @@ class Remote:
         except Exception as error:
             message = "Session %s goes on once its lease has run out: %s"
             log.error(message, session, error, exc_info=not isinstance(error, Unreachable))
-
-
-def _workflow(function: Callable[..., Any]) -> Workflow:
-    if isinstance(definition := definition_of(function), Workflow):
-        return definition
-    raise UsageError(f"{getattr(function, '__name__', function)!r} is not marked with @cp.workflow.")

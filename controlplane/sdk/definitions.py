@@ -175,3 +175,9 @@ def defined_workflows() -> list[Workflow]:
 def definition_of(function: object) -> Definition | None:
     found = getattr(function, "definition", None) if type(function) in (FunctionType, MethodType) else None
     return found if isinstance(found, Definition) else None
+
+
+def workflow_of(function: object) -> Workflow:
+    if isinstance(definition := definition_of(function), Workflow):
+        return definition
+    raise UsageError(f"{getattr(function, '__name__', function)!r:.80} is not marked with @cp.workflow.")

@@ -11,9 +11,9 @@ from datetime import timedelta
 from typing import Any
 
 from controlplane.sdk.annotations import Misfit, rebuild
-from controlplane.sdk.definitions import Workflow, definition_of
+from controlplane.sdk.definitions import workflow_of
 from controlplane.sdk.engine import drive
-from controlplane.sdk.errors import UsageError, seconds
+from controlplane.sdk.errors import seconds
 from controlplane.testing.memory import MemoryJournal, Stored
 from controlplane.testing.stubs import StubbingHost, Stubs, name_of
 from sessions.protocol import Claim, Fenced, Signal
@@ -190,7 +190,7 @@ class Session:
 
     def deploy(self, workflow: Callable[..., Any]) -> None:
         """Go on under other code, from the next time that the session wakes."""
-        self._host.workflows[self._stored.workflow] = _workflow(workflow)
+        self._host.workflows[self._stored.workflow] = workflow_of(workflow)
 
     def _family(self) -> list[Stored]:
         return [self._stored, *(stored for child in self.children for stored in child._family())]
@@ -231,12 +231,6 @@ class Session:
         return min(untils, default=None)
 
 
-def _workflow(function: Callable[..., Any]) -> Workflow:
-    if not isinstance(definition := definition_of(function), Workflow):
-        raise UsageError(f"{getattr(function, '__name__', function)} is not marked with @cp.workflow.")
-    return definition
-
-
 def start(
     workflow: Callable[..., Any], input: Mapping[str, Any] | None = None, *, stubs: Stubs | None = None
 ) -> Session:
@@ -250,7 +244,7 @@ def start(
 def start_on(
     journal: MemoryJournal, workflow: Callable[..., Any], input: Mapping[str, Any] | None, stubs: Stubs | None
 ) -> Session:
-    definition = _workflow(workflow)
+    definition = workflow_of(workflow)
     stored = journal.create(definition.name, dumps(dict(input or {}), "input"))
     session = Session(journal, StubbingHost(definition, stubs or {}), stored)
     session._run()

@@ -1,10 +1,10 @@
 """Where alerts go. Only admins decide that, since an address receives sessions' text."""
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
+from sessions import links
 from sessions.actions.people import find_user, record
 from sessions.actors import Actor
 from sessions.alerts import channels, outbox, sending, webhook
@@ -41,7 +41,7 @@ def send_test(actor: Actor, address_id: int) -> str:
     with transaction.atomic():
         address = _find(address_id)
         alert = Alert.objects.create(
-            user=address.user, topic="test", title="A test from controlplane", link=f"{settings.PUBLIC_URL}/"
+            user=address.user, topic="test", title="A test from controlplane", link=links.absolute("/")
         )
         deliveries = outbox.post(alert, f"{actor.name} is checking that alerts arrive here.", [address])
         alert.deliveries.update(due_at=None)

@@ -3,7 +3,6 @@
 import secrets
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models.functions import Now
 
@@ -25,7 +24,7 @@ def issue_status_link(actor: Actor, session_id: UUID | str) -> tuple[StatusLink,
     secret = secrets.token_urlsafe(24)
     link = StatusLink.objects.create(session=session, digest=digest(secret), created_by=actor.name)
     transitions.record(session, actor, "status_link.issued", link=link.id)
-    return link, settings.PUBLIC_URL + links.status(secret)
+    return link, links.absolute(links.status(secret))
 
 
 @transaction.atomic

@@ -3,10 +3,10 @@
 import json
 import uuid
 
-from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
+from sessions import links
 from sessions.models import Address, Alert, Delivery, Pause, Session, User
 from sessions.values import clean
 from sessions.words import Channel
@@ -36,7 +36,7 @@ def tell(
         session=session,
         pause=pause,
         title=title,
-        link=settings.PUBLIC_URL + path,
+        link=links.absolute(path),
     )
     addresses = list(Address.objects.filter(Q(user=user) | Q(user=None) if shared else Q(user=user)))
     if user.email:

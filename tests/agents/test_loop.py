@@ -155,12 +155,12 @@ def test_an_instruction_and_overrides_reach_the_model_once(providers, ledger):
     providers.answer = script(refunds(100), refunds(60), "Done")
     session = run()
     session.signal("cp.instruction", "Apologise")
-    override(session, system="Be kind.", instruction="Offer a voucher", model=GPT)
+    override(session, system="Be kind.", model=GPT)
     session.approve()
     session.approve()
     last = providers.requests[-1]
     assert (last.provider, last.system) == ("openai", "Be kind.")
-    assert (last.text.count("Apologise"), last.text.count("Offer a voucher")) == (1, 1)
+    assert last.text.count("Apologise") == 1
 
 
 @dataclass

@@ -27,6 +27,11 @@ def test_the_published_document_is_current():
     assert current, "The routes have changed: run `make openapi`."
 
 
+def test_every_operation_is_described():
+    operations = [one for methods in json.loads(document())["paths"].values() for one in methods.values()]
+    assert [one["operationId"] for one in operations if not one.get("description")] == []
+
+
 def test_the_manual_lists_every_route():
     docs = ROOT / "docs"
     manual = (docs / "api.md").read_text()

@@ -1,38 +1,20 @@
 """Two operators at once, in Chromium, on sessions that a real worker runs."""
 
 import re
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from sessions.actions.decide import decide
 from sessions.actions.ownership import add_note
-from sessions.actions.people import add_user
 from sessions.actors import SYSTEM, Actor
 from tests.browser.checks import assert_accessible, await_live
+from tests.dashboard import shift
 from tests.dashboard.workflows import PAYMENT
 from tests.support.installation import free_port
 from tests.support.sessions import begin, pause_of, reaches
-from tests.support.target import Target
 
-
-@pytest.fixture(scope="module")
-def target(shared_installation):
-    with closing(Target()) as target:
-        shared_installation.environment["TARGET_URL"] = target.url
-        shared_installation.worker("tests.dashboard.workflows")
-        yield target
-
-
-@pytest.fixture(scope="module")
-def day(target):
-    return add_user(SYSTEM, "day", "operator")
-
-
-@pytest.fixture(scope="module")
-def night(target):
-    return add_user(SYSTEM, "night", "operator")
+target, day, night = shift.target, shift.day, shift.night
 
 
 def refund(order, cents=9000):

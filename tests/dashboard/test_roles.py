@@ -83,6 +83,7 @@ TABLE = {
         * /api/v1/users/{name}/disable
         * /api/v1/users/{name}/enable
         * /api/v1/users/{name}/sign-in-link
+        * /api/v1/users/{name}/password
         * /api/v1/users/{name}/tokens
         * /api/v1/workflows/{name}/webhook
     """,

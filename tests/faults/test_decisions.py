@@ -2,39 +2,29 @@
 
 import re
 import sys
-from contextlib import closing
 from itertools import count
 
 import httpx
 import pytest
 
 from sessions.actions.decide import edition
-from sessions.actions.people import add_user
-from sessions.actors import SYSTEM
 from sessions.models import Pause
+from tests.dashboard import shift
 from tests.dashboard.workflows import PAYMENT
 from tests.faults.test_kills import at_once
 from tests.support.api import client_for, token_for
 from tests.support.installation import answers, free_port
 from tests.support.pages import signed_in, text_of
 from tests.support.sessions import begin, open_pauses, pause_of, reaches, result_of
-from tests.support.target import Target
 from tests.support.waiting import wait_until
 
 LINES = "[Line(sku='007', price=Decimal('19.90'))]"
+target, day, night = shift.target, shift.day, shift.night
 
 
 @pytest.fixture(scope="module")
-def target(shared_installation):
-    with closing(Target()) as target:
-        shared_installation.environment["TARGET_URL"] = target.url
-        shared_installation.worker("tests.dashboard.workflows")
-        yield target
-
-
-@pytest.fixture(scope="module")
-def people(target):
-    return [signed_in(add_user(SYSTEM, name, "operator")) for name in ("day", "night")]
+def people(day, night):
+    return [signed_in(day), signed_in(night)]
 
 
 def choose(client, pause, choice, **typed):

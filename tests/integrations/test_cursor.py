@@ -7,7 +7,7 @@ import pytest
 import controlplane as cp
 from controlplane import testing
 from controlplane.agents import Model, image
-from controlplane.integrations import cursor
+from controlplane.agents.providers import cursor
 from tests.support import desk
 from tests.support.cursor_bridge import Bridge
 from tests.support.providers import Fail, Say, script

@@ -118,6 +118,9 @@ def test_users_and_tokens(team, admin):
     admin.post("/users", {"name": "relief"})
     assert admin.send("PATCH", "/users/relief", {"email": "r@example.com"}).json()["role"] == "operator"
     assert "/sign-in/link/" in admin.post("/users/relief/sign-in-link").json()["url"]
+    assert admin.send("PUT", "/users/relief/password", {"password": "short"}).status_code == 422
+    admin.send("PUT", "/users/relief/password", {"password": "a long night shift"})
+    assert User.objects.get(name="relief").check_password("a long night shift")
     assert admin.post("/users/relief/tokens", {"expires": "0d"}).status_code == 422
     secret = admin.post("/users/relief/tokens", {"expires": "1d"}).json()["token"]
     assert authenticate(secret).name == "relief"

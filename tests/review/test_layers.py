@@ -3,8 +3,9 @@
 import pytest
 
 from audit.models import Event
+from controlplane import testing
 from controlplane.replay.playback import replay
-from controlplane.replay.stored import record_of
+from controlplane.replay.stored import export_text, record_of
 from sessions.actions.decide import decide
 from sessions.actions.fork import fork
 from sessions.actors import SYSTEM
@@ -109,3 +110,8 @@ def test_a_fork_takes_an_instruction_and_another_model_and_then_replays_the_same
     report = replay(record_of(new.id)[0], desk.build().definition, Asked(4, 4, live=True))
     assert report.same, report
     assert models.requests[-1].said[-1].endswith(f"Go easy on {order}")
+
+
+def test_a_masked_export_keeps_the_names_of_tools_and_the_numbers_of_attempts(session, tmp_path):
+    (tmp_path / "case.json").write_text(export_text(session, reveal=False))
+    assert testing.replay(desk.build(), tmp_path / "case.json").same

@@ -31,10 +31,10 @@ def test_the_report_of_a_lost_worker(order, target, worker, shared_installation)
     decide(Actor.of(find_user("olga")), pause.id, "happened", value="receipt", note=note)
     reaches(session, "completed")
     assert (
-        api.post(f"/incidents/{incident}/notes", {"text": "# Add a look-up\nfor ada@example.com"}).status_code
+        api.post(f"/incidents/{incident}/notes", {"note": "# Add a look-up\nfor ada@example.com"}).status_code
         == 204
     )
-    assert api.post(f"/incidents/{incident}/notes", {"text": " "}).status_code == 422
+    assert api.post(f"/incidents/{incident}/notes", {"note": " "}).status_code == 422
 
     text = run("report", incident).stdout
     assert "Not yet" not in text

@@ -7,12 +7,11 @@ from typing import Any, Protocol
 
 from controlplane.agents import prices
 from controlplane.agents.model import Model, Request
-from controlplane.agents.providers import anthropic, bedrock, openai
+from controlplane.agents.providers import anthropic, bedrock, cursor, openai
 from controlplane.agents.providers.errors import ProviderError
 from controlplane.agents.providers.history import History, alias, prepare
 from controlplane.agents.providers.reading import EndedEarly, Json, OnText, Unreadable
 from controlplane.agents.transcript import Reply
-from controlplane.integrations import cursor
 
 OnSend = Callable[[Request, Json], None]
 

@@ -1,4 +1,4 @@
-"""What the three translators share when they read a response."""
+"""What the translators share when they read a response."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

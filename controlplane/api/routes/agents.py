@@ -35,7 +35,7 @@ class Instruction(Input):
     text: str
 
 
-class Which(BaseModel):
+class TranscriptQuery(BaseModel):
     conversation: int = Field(1, ge=1, description="Counted from 1, in the order in which they began.")
 
 
@@ -72,7 +72,7 @@ def instruct_agent(request: Request, id: str, body: Instruction) -> SessionDetai
 
 
 @router.get("/sessions/{id}/transcript", response=Transcript, auth=AGENTS_TOO)
-def get_transcript(request: Request, id: str, query: Query[Which]) -> Transcript:
+def get_transcript(request: Request, id: str, query: Query[TranscriptQuery]) -> Transcript:
     """One conversation in full, with sensitive values masked."""
     session = find_session(request.auth, id)
     document = reading.export(session, query.conversation)

@@ -13,29 +13,29 @@ from sessions.models import EffectHold
 router = Router(tags=["Effects"])
 
 
-class EffectHoldOut(BaseModel):
+class EffectHoldDetail(BaseModel):
     held: bool
     since: datetime | None
     reason: str
 
 
-def _show(state: EffectHold) -> EffectHoldOut:
-    return EffectHoldOut(held=state.since is not None, since=state.since, reason=state.reason)
+def _show(state: EffectHold) -> EffectHoldDetail:
+    return EffectHoldDetail(held=state.since is not None, since=state.since, reason=state.reason)
 
 
-@router.get("/effects", response=EffectHoldOut)
-def get_effect_hold(request: Request) -> EffectHoldOut:
+@router.get("/effects", response=EffectHoldDetail)
+def get_effect_hold(request: Request) -> EffectHoldDetail:
     """Whether effects are held, and why."""
     return _show(effect_hold.inspect())
 
 
-@router.post("/effects/hold", response=EffectHoldOut)
-def hold_effects(request: Request, body: Note = NO_NOTE) -> EffectHoldOut:
+@router.post("/effects/hold", response=EffectHoldDetail)
+def hold_effects(request: Request, body: Note = NO_NOTE) -> EffectHoldDetail:
     """Let no effect begin, in any workflow. For admins."""
     return _show(effect_hold.hold_effects(request.auth, note=body.note))
 
 
-@router.post("/effects/release", response=EffectHoldOut)
-def release_effects(request: Request, body: Note = NO_NOTE) -> EffectHoldOut:
+@router.post("/effects/release", response=EffectHoldDetail)
+def release_effects(request: Request, body: Note = NO_NOTE) -> EffectHoldDetail:
     """Let effects go on. For admins; 409 if they are not held."""
     return _show(effect_hold.release_effects(request.auth, note=body.note))

@@ -48,11 +48,13 @@ def list_incidents(request: Request, query: Query[IncidentFilters]) -> dict[str,
 
 @router.get("/incidents/{id}", response=IncidentDetail)
 def get_incident(request: Request, id: str) -> IncidentDetail:
+    """Where its sessions stand, and what came of those that were retried."""
     return incident_detail(id)
 
 
 @router.get("/incidents/{id}/sessions", response=Page[IncidentMember])
 def list_incident_sessions(request: Request, id: str, query: Query[Paging]) -> dict[str, Any]:
+    """Each with its standing, in the order in which they were interrupted."""
     rows = incidents.members(incidents.find_incident(id).id).order_by("id")
     return page(rows, query, lambda row: IncidentMember(session=row.session_id, standing=row.standing))
 
@@ -72,6 +74,7 @@ def release_incident(request: Request, id: str, body: Release = _GENTLY) -> Inci
 
 @router.delete("/incidents/{id}/release", response=IncidentDetail)
 def stop_release(request: Request, id: str) -> IncidentDetail:
+    """The sessions that it has not reached stay paused."""
     return incident_detail(actions.stop_release(request.auth, id).id)
 
 

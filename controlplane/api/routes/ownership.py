@@ -4,7 +4,7 @@ from ninja import Router
 from pydantic import Field
 
 from controlplane.api.auth import Request
-from controlplane.api.bodies import Input, Note
+from controlplane.api.bodies import Input, Note, NoteToAdd
 from controlplane.api.shapes import PauseDetail, SessionDetail, Shape, pause_detail, session_detail
 from sessions.actions import bulk, ownership
 
@@ -21,10 +21,6 @@ class HandOver(Note):
 
 class HandedOver(Shape):
     sessions: int
-
-
-class NoteToAdd(Input):
-    note: str
 
 
 class Acknowledgement(Input):

@@ -70,6 +70,7 @@ def replay_session(
 
 @router.get("/replays/{id}", response=ReplayDetail)
 def get_replay(request: Request, id: str) -> ReplayDetail:
+    """Its progress and, once it has finished, its report."""
     if job := Replay.objects.filter(id=as_uuid(id, "replay")).first():
         return _detail(job)
     raise NotFound(f"There is no replay {id}.")

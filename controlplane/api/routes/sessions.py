@@ -37,7 +37,9 @@ class SessionFilters(Paging):
     state: list[str] = Field([], description="One or more states.")
     workflow: str = ""
     owner: str = ""
-    search: str = Field("", description="A session's key, or the value of one of its labels.")
+    search: str = Field(
+        "", description="The beginning of a session's id, its key, or the value of one of its labels."
+    )
 
 
 class SignalToSend(Input):
@@ -64,6 +66,7 @@ def list_sessions(request: Request, query: Query[SessionFilters]) -> dict[str, A
 
 @router.get("/sessions/{id}", response=SessionDetail, auth=AGENTS_TOO)
 def get_session(request: Request, id: str) -> SessionDetail:
+    """With its input, its result and its open pauses."""
     return session_detail(request.auth, id)
 
 

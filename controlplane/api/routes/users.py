@@ -2,17 +2,24 @@ from datetime import datetime
 
 from ninja import Router, Status
 
-from controlplane.api.auth import Request
+from controlplane.api.auth import AGENTS_TOO, Request
 from controlplane.api.bodies import Input
 from controlplane.api.operations import UserDetail, user_detail
 from controlplane.api.shapes import Shape
 from sessions import links
-from sessions.actions import people, users
+from sessions.actions import passwords, people, users
 from sessions.models import User
 from sessions.moments import parse_length
 from sessions.words import Role
 
 router = Router(tags=["People"])
+
+
+class Caller(Shape):
+    name: str
+    role: Role
+    workflows: list[str] | None
+    """The scope of an agent's token; null for a person's."""
 
 
 class UserToAdd(Input):
@@ -29,6 +36,10 @@ class Succession(Input):
 class UserChange(Succession):
     role: Role | None = None
     email: str | None = None
+
+
+class PasswordToSet(Input):
+    password: str
 
 
 class TokenToIssue(Input):
@@ -61,8 +72,18 @@ class TokenDetail(Shape):
 _NOBODY, _PLAIN = Succession(), TokenToIssue()
 
 
+@router.get("/me", response=Caller, auth=AGENTS_TOO)
+def who_am_i(request: Request) -> Caller:
+    """Whose token this is."""
+    scope = request.auth.workflows
+    return Caller(
+        name=request.auth.name, role=request.auth.role, workflows=None if scope is None else list(scope)
+    )
+
+
 @router.get("/users", response=list[UserDetail])
 def list_users(request: Request) -> list[UserDetail]:
+    """By name, the disabled ones too."""
     return [user_detail(request.auth, user) for user in User.objects.order_by("name")]
 
 
@@ -89,6 +110,14 @@ def disable_user(request: Request, name: str, body: Succession = _NOBODY) -> Use
 def enable_user(request: Request, name: str) -> UserDetail:
     """Admins only."""
     return user_detail(request.auth, users.enable_user(request.auth, name))
+
+
+@router.put("/users/{name}/password", response={204: None})
+def set_password(request: Request, name: str, body: PasswordToSet) -> Status[None]:
+    """Admins only. The user is signed out of every browser."""
+    request.auth.require(Role.ADMIN)
+    passwords.set_password(request.auth, people.find_user(name), body.password)
+    return Status(204, None)
 
 
 @router.post("/users/{name}/sign-in-link", response={201: SignInLink})

@@ -4,11 +4,12 @@ from ninja import Router
 from pydantic import Field
 
 from controlplane.api.auth import AGENTS_TOO, Request
-from controlplane.api.bodies import Input
+from controlplane.api.bodies import NO_NOTE, Input, Note
 from controlplane.api.shapes import Shape, WorkflowDetail, workflow_detail
-from sessions.actions import remote
+from sessions.actions import hold, remote
 from sessions.actions.start import find_workflow
 from sessions.models import Workflow
+from sessions.sheets import Sheet, sheets
 from sessions.words import Role
 
 router = Router(tags=["Workflows"])
@@ -58,6 +59,7 @@ class WebhookDetail(Shape):
 
 @router.get("/workflows", response=list[WorkflowDetail])
 def list_workflows(request: Request) -> list[WorkflowDetail]:
+    """All that were ever registered, by name."""
     return [workflow_detail(workflow) for workflow in Workflow.objects.order_by("name")]
 
 
@@ -69,8 +71,27 @@ def register_workflow(request: Request, body: WorkflowToRegister) -> WorkflowDet
 
 @router.get("/workflows/{name}", response=WorkflowDetail, auth=AGENTS_TOO)
 def get_workflow(request: Request, name: str) -> WorkflowDetail:
+    """As its code describes it, with the JSON Schema of its input."""
     request.auth.require(Role.VIEWER, agent_of=name)
     return workflow_detail(find_workflow(name))
+
+
+@router.get("/workflows/{name}/sheet", response=Sheet)
+def get_recovery_sheet(request: Request, name: str) -> Sheet:
+    """Who answers for the workflow, how each effect recovers, and the gaps."""
+    return sheets([find_workflow(name)])[0]
+
+
+@router.post("/workflows/{name}/hold", response=Sheet)
+def hold_workflow(request: Request, name: str, body: Note = NO_NOTE) -> Sheet:
+    """Hold all its sessions at their next step. New ones are accepted, and wait."""
+    return sheets([hold.hold(request.auth, name, note=body.note)])[0]
+
+
+@router.delete("/workflows/{name}/hold", response=Sheet)
+def lift_hold(request: Request, name: str) -> Sheet:
+    """Let its sessions go on."""
+    return sheets([hold.release(request.auth, name)])[0]
 
 
 @router.put("/workflows/{name}/webhook", response=WebhookDetail)
@@ -82,4 +103,5 @@ def set_webhook(request: Request, name: str, body: WebhookToSet) -> WebhookDetai
 
 @router.delete("/workflows/{name}/webhook", response={204: None})
 def remove_webhook(request: Request, name: str) -> None:
+    """Admins only. Its agents must then poll."""
     remote.remove_webhook(request.auth, name)

@@ -1,7 +1,6 @@
 """A CrewAI model's calls as steps."""
 
 import json
-import random
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,9 +113,7 @@ def _verdict(error: Exception) -> Exception:
     cut_off = any(isinstance(cause, ConnectionError | TimeoutError) for cause in causes)
     words = failures.summary(error)
     if (status in (408, 409, 429) and "quota" not in words) or status >= 500 or (cut_off and not status):
-        tries = min(len(current().call.checkpoint.attempts) - 1, 10)
-        wait = min(failover.FIRST_WAIT * 2**tries, failover.LONGEST_WAIT)
-        return RetryAfter(wait * random.uniform(0.8, 1), words)
+        return RetryAfter(failover.backoff(current()), words)
     return Pause(words) if status else RuntimeError(words)
 
 
