@@ -6,12 +6,12 @@ import logging
 from django.db import connection, transaction
 from django.utils import timezone
 
-from sessions.actions.people import record
 from sessions.actors import SYSTEM, Actor
 from sessions.alerts import outbox
 from sessions.errors import Conflict
 from sessions.masking import scrub_recent
 from sessions.models import EffectHold, Session, User
+from sessions.trail.recording import record
 from sessions.validation import note_text
 from sessions.words import Role
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from django.db import transaction
 
 from audit import jsonl, reading, sealing
-from sessions.actions.people import record
 from sessions.actors import Actor
 from sessions.errors import Invalid
 from sessions.spreadsheet import csv_lines
 from sessions.trail import keys
+from sessions.trail.recording import record
 from sessions.trail.search import Search
 from sessions.words import Role
 

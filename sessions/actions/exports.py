@@ -2,8 +2,8 @@
 
 from django.db import transaction
 
-from sessions.actions.people import record
 from sessions.actors import Actor
+from sessions.trail.recording import record
 
 
 @transaction.atomic

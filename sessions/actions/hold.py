@@ -2,11 +2,11 @@
 
 from django.db import transaction
 
-from sessions.actions.people import record
 from sessions.actions.start import find_workflow
 from sessions.actors import Actor
 from sessions.masking import scrub_recent
 from sessions.models import Workflow
+from sessions.trail.recording import record
 from sessions.validation import note_text
 from sessions.words import Role
 

@@ -9,11 +9,11 @@ from django.utils import timezone
 
 from sessions import incidents
 from sessions.actions.decide import decide
-from sessions.actions.people import record
 from sessions.actions.review_notes import masked_note
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid
 from sessions.models import Incident, Pause
+from sessions.trail.recording import record
 from sessions.validation import note_text
 from sessions.words import Role
 

@@ -4,10 +4,10 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from sessions.actions.people import record
 from sessions.actors import Actor
 from sessions.errors import Invalid
 from sessions.models import User
+from sessions.trail.recording import record
 from sessions.values import clean
 from sessions.words import Role
 

@@ -3,16 +3,14 @@
 import re
 import secrets
 from datetime import timedelta
-from typing import Any
 
 from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
-from audit import chain
-from sessions import changes
 from sessions.actors import ENGINE, SYSTEM, Actor
 from sessions.errors import Conflict, Forbidden, Invalid, NotFound, suggest
 from sessions.models import SignInCode, Token, User
+from sessions.trail.recording import record
 from sessions.validation import email_address, identifier, note_text
 from sessions.values import clean, digest
 from sessions.words import Role
@@ -27,12 +25,6 @@ _BEARER = """
       AND (t.expires_at IS NULL OR t.expires_at > statement_timestamp())
 """
 _BEARERS_FIELDS = ["id", "name", "role", "is_active"]
-
-
-def record(actor: Actor, action: str, /, **details: Any) -> None:
-    """Add to the installation's own audit chain."""
-    chain.append(chain.INSTALLATION, actor.name, action, **details)
-    changes.announce()
 
 
 def find_user(name: str) -> User:

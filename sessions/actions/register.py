@@ -6,9 +6,9 @@ from typing import Any
 from django.db import transaction
 from django.db.models.functions import Now
 
-from sessions.actions.people import record
 from sessions.actors import Actor
 from sessions.models import Workflow
+from sessions.trail.recording import record
 from sessions.validation import identifier
 from sessions.words import Role
 

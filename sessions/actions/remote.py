@@ -8,13 +8,13 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from sessions import changes
-from sessions.actions.people import record
 from sessions.actions.register import register
 from sessions.actions.start import find_workflow
 from sessions.actors import Actor
 from sessions.alerts.webhook import check_url, new_secret
 from sessions.errors import Conflict, Forbidden
 from sessions.models import Session, Webhook, Worker, Workflow
+from sessions.trail.recording import record
 from sessions.validation import check_is_schema, identifier
 from sessions.words import Role, State
 

@@ -5,11 +5,11 @@ from uuid import UUID
 from django.db import transaction
 
 from sessions import changes, transitions
-from sessions.actions.people import record
 from sessions.actors import Actor
 from sessions.errors import Conflict
 from sessions.models import Replay, Session, Worker
 from sessions.replays import WAKEUP, Asked
+from sessions.trail.recording import record
 from sessions.validation import note_text
 from sessions.values import clean, digest
 from sessions.words import Role

@@ -2,12 +2,12 @@
 
 from django.db import transaction
 
-from sessions.actions.people import record
 from sessions.actors import Actor
 from sessions.errors import Invalid
 from sessions.incidents import find_incident
 from sessions.masking import scrub_all
 from sessions.models import Incident, Session
+from sessions.trail.recording import record
 from sessions.validation import note_text
 from sessions.words import Role
 

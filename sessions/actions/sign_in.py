@@ -8,10 +8,10 @@ from django.db.models import Count, Q
 from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
 
-from sessions.actions.people import record
 from sessions.actors import SYSTEM, Actor
 from sessions.errors import Forbidden, Refusal
 from sessions.models import OidcIdentity, PasswordAttempt, User
+from sessions.trail.recording import record
 
 WINDOW = timedelta(minutes=15)
 # One address alone cannot lock a user out for everyone else.

@@ -6,7 +6,6 @@ from uuid import UUID
 from django.db import transaction
 
 from sessions import incidents, transitions
-from sessions.actions.people import record
 from sessions.actions.review_notes import masked_note
 from sessions.actions.signal import signal
 from sessions.actors import Actor
@@ -14,6 +13,7 @@ from sessions.errors import Conflict, Invalid
 from sessions.masking import scrub
 from sessions.models import Session
 from sessions.pauses import close_pause
+from sessions.trail.recording import record
 from sessions.validation import model_name, note_text
 from sessions.words import CONVERSATION, INSTRUCTION, UNFINISHED, Reason, Role
 

@@ -3,10 +3,11 @@
 from django.db import transaction
 
 from sessions.actions.ownership import hand_over
-from sessions.actions.people import parse_role, record
+from sessions.actions.people import parse_role
 from sessions.actors import Actor
 from sessions.errors import Conflict, NotFound, suggest
 from sessions.models import Pause, SignInCode, User
+from sessions.trail.recording import record
 from sessions.validation import email_address
 from sessions.values import clean
 from sessions.words import UNFINISHED, Role

@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from sessions import changes, incidents, links
 from sessions.actions.incidents import TRIAL, change, retry
-from sessions.actions.people import record
 from sessions.actors import SYSTEM, Actor
 from sessions.alerts.outbox import tell
 from sessions.models import Incident, User
 from sessions.sweeper import each
+from sessions.trail.recording import record
 from sessions.words import Role
 
 EVERY = 0.5
