@@ -1,6 +1,8 @@
 """Every error is `{"detail": "A sentence."}` with a fitting status."""
 
 import logging
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import psycopg
@@ -29,6 +31,20 @@ def respond(request: HttpRequest, error: Any) -> HttpResponse:
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     return respond(request, HttpError(404, "There is no such route. /api/v1/docs lists them."))
+
+
+def explaining_methods(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Ninja refuses a wrong method in plain text, past every handler."""
+
+    @wraps(view)
+    def explained(request: HttpRequest, **parameters: Any) -> HttpResponse:
+        response = view(request, **parameters)
+        if response.status_code != 405:
+            return response
+        detail = f"This route takes only {response['Allow']}."
+        return JsonResponse({"detail": detail}, status=405, headers={"Allow": response["Allow"]})
+
+    return explained
 
 
 def _explain(error: BaseException) -> tuple[int, str]:

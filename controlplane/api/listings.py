@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import TypeVar
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
@@ -11,6 +12,7 @@ from sessions.actions.start import find_workflow
 from sessions.actors import Actor
 from sessions.errors import Invalid, NotFound, suggest
 from sessions.models import Label, Pause, Session, User
+from sessions.moments import parse_moment
 from sessions.values import clean
 from sessions.words import Reason, Role, State
 
@@ -18,7 +20,15 @@ Word = TypeVar("Word", bound=StrEnum)
 
 
 def sessions(
-    actor: Actor, *, state: Sequence[str] = (), workflow: str = "", owner: str = "", search: str = ""
+    actor: Actor,
+    *,
+    state: Sequence[str] = (),
+    workflow: str = "",
+    owner: str = "",
+    search: str = "",
+    since: str = "",
+    until: str = "",
+    parent: UUID | None = None,
 ) -> QuerySet[Session]:
     """Newest first. `search` is the beginning of a session's id, its key, or one of its labels."""
     rows = _sessions_of(actor, workflow, owner).select_related("owner", "workflow")
@@ -27,6 +37,12 @@ def sessions(
     if search := clean(search).strip():
         labelled = Label.objects.filter(value__iexact=search).values_list("session_id", flat=True)
         rows = rows.filter(Q(key=search) | Q(id__in=list(labelled[:10_000])) | _id_begins(search))
+    if since.strip():
+        rows = rows.filter(created_at__gte=parse_moment(since, "Since"))
+    if until.strip():
+        rows = rows.filter(created_at__lte=parse_moment(until, "Until", end_of_day=True))
+    if parent:
+        rows = rows.filter(parent=parent)
     return rows.defer("input", "result", "partial", "inherited").order_by("-created_at", "-id")
 
 

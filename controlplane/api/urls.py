@@ -46,4 +46,8 @@ for kind in errors.HANDLED:
 for module in import_all("controlplane.api.routes"):
     api.add_router("", module.router)
 
-urlpatterns = [path("", api.urls), re_path("", errors.no_such_route)]
+_urls = api.urls
+for route in _urls[0]:
+    route.callback = errors.explaining_methods(route.callback)
+
+urlpatterns = [path("", _urls), re_path("", errors.no_such_route)]

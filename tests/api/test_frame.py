@@ -25,6 +25,12 @@ def test_an_unknown_route_answers_in_json():
     assert "/api/v1/docs" in response.json()["detail"]
 
 
+def test_a_wrong_method_answers_in_json():
+    response = client_for("olga").post("/me")
+    assert (response.status_code, response["Allow"]) == (405, "GET")
+    assert response.json() == {"detail": "This route takes only GET."}
+
+
 def test_the_openapi_page_needs_no_other_host_and_no_inline_script(client):
     page = client.get("/api/v1/docs").content.decode()
     assets = re.findall(r'(?:src|href)="([^"]+)"', page)

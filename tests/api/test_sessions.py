@@ -158,6 +158,22 @@ def test_filters(api):
         assert api.get("/sessions", **query).status_code == 422
 
 
+def test_sessions_are_found_by_their_start_and_their_parent(api):
+    old, new = (start(api).json()["id"] for _ in range(2))
+    Session.objects.filter(id=old).update(created_at="2020-03-31T23:00Z")
+    Session.objects.filter(id=new).update(parent=old)
+    for query, wanted in (
+        ({"until": "2020-03-31"}, old),
+        ({"since": "2020-04-01"}, new),
+        ({"parent": old}, new),
+    ):
+        assert [found["id"] for found in api.get("/sessions", **query).json()["items"]] == [wanted]
+
+
+def test_a_step_beyond_any_number_is_not_found(api):
+    assert api.get(f"/sessions/{start(api).json()['id']}/steps/{10**20}/request").status_code == 404
+
+
 def test_workflows_say_what_they_take(api):
     [workflow] = api.get("/workflows").json()
     assert workflow == api.get("/workflows/refund").json()

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Query, Router, Status
@@ -40,6 +41,9 @@ class SessionFilters(Paging):
     search: str = Field(
         "", description="The beginning of a session's id, its key, or the value of one of its labels."
     )
+    since: str = Field("", description="Started since: a date, a time (UTC unless it says) or how long ago.")
+    until: str = Field("", description="As `since`. A date includes that day.")
+    parent: UUID | None = Field(None, description="Only this session's children.")
 
 
 class SignalToSend(Input):
