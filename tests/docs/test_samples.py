@@ -1,21 +1,44 @@
 """The manual's samples run."""
 
-import re
-import runpy
+import json
+import shutil
+import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 
+import controlplane as cp
 from controlplane import testing
+from controlplane.remote import agent as remote_agent
+from sessions.alerts.webhook import new_secret, signature
+from sessions.models import Pause, Session
+from tests.formats.v1 import workflows as recorded
+from tests.support.api import token_for
 from tests.support.installation import ROOT
+from tests.support.manual import run_samples, samples
+from tests.support.providers import Providers, Say, script
+from tests.support.remote import client_in_process
+
+ELSEWHERE = {
+    "docs/tutorial.md": "tests/docs/test_tutorial.py",
+    "docs/integrations/crewai.md": "tests/integrations/test_crewai.py",
+}
 
 
-def samples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+@pytest.fixture
+def providers(monkeypatch):
+    with Providers(script(Say(calls=[("refund", {"order_id": "A1", "cents": 900})]), "Refunded.")) as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
+        assert server.violations == []
 
 
-def run_samples(name, folder):
-    (folder / "sample.py").write_text("\n".join(samples(ROOT / name)))
-    return runpy.run_path(str(folder / "sample.py"))
+def test_every_page_with_a_sample_has_a_test():
+    pages = [str(page.relative_to(ROOT)) for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]]
+    for page in filter(samples, pages):
+        assert f'"{page}"' in (ROOT / ELSEWHERE.get(page, __file__)).read_text()
 
 
 def test_the_samples_on_writing_workflows(tmp_path):
@@ -34,3 +57,140 @@ def test_the_sample_in_the_readme(tmp_path):
     session = testing.start(run_samples("README.md", tmp_path)["refund_ticket"], {"order_id": "A1"})
     session.approve()
     assert session.result["cents"] == 9_000
+
+
+def test_the_samples_on_agents(tmp_path):
+    replies = []
+
+    def send_to_customer(text):
+        replies.append(text)
+
+    given = {"find_commit": lambda: None, "token": "secret", "send_to_customer": send_to_customer}
+    names = run_samples("docs/agents.md", tmp_path, **given)
+    assert names["session"].result == "Refunded."
+    chat = testing.start(names["support"], {"opening": "Hello"}, stubs={"model": "How can I help?"})
+    chat.skip()
+    assert (chat.state, replies) == ("completed", ["How can I help?"])
+
+
+def test_the_sample_on_cursor(tmp_path, providers):
+    from controlplane.examples.frameworks import desk
+
+    providers.reset()
+    given = {"cp": cp, "read_ticket": desk.read_ticket, "refund_order": desk.refund_order}
+    agent = run_samples("docs/integrations/cursor.md", tmp_path, **given)["agent"]
+    assert testing.start(cp.workflow(name="greet")(lambda: agent.run("Hi"))).result == "Hello"
+
+
+def test_the_samples_on_clients(tmp_path, providers, monkeypatch):
+    page = "docs/integrations/clients.md"
+    ticket = run_samples(page, tmp_path, slice(1))["ticket"]
+    session = testing.start(ticket, {"text": "Broken vase"})
+    session.approve()
+    assert (session.result, len(providers.answered)) == ("Refunded.", 2)
+
+    monkeypatch.setitem(sys.modules, "tickets", SimpleNamespace(ticket=ticket))
+    run_samples(page, tmp_path, slice(1, None))["test_a_refund_waits_for_approval_and_survives_any_crash"]()
+    assert len(providers.requests) == 2
+
+
+def graph_builder(node, following):
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    return (
+        StateGraph(MessagesState)
+        .add_node("agent", node)
+        .add_edge(START, "agent")
+        .add_edge("agent", following)
+    )
+
+
+def test_the_sample_of_a_graph_in_a_workflow(tmp_path):
+    call = {"name": "refund", "args": {"order_id": "A1", "cents": 900}, "id": "1"}
+    reply = {"role": "assistant", "content": "", "tool_calls": [call]}
+    builder = graph_builder(lambda state: {"messages": [reply]}, "tools")
+    ticket = run_samples("docs/integrations/langgraph.md", tmp_path, slice(1), builder=builder)["ticket"]
+    session = testing.start(ticket, {"text": "Broken vase"}, stubs={"refund": {"cents": 900}})
+    session.approve()
+    assert json.loads(session.result) == {"cents": 900}
+
+
+def test_the_sample_of_a_graph_without_a_workflow(tmp_path, transactional_db):
+    from langgraph.types import interrupt
+
+    from controlplane.integrations.langgraph import Checkpointer
+
+    given = {
+        "Checkpointer": Checkpointer,
+        "builder": graph_builder(lambda state: {"messages": [interrupt("Which order?")]}, "__end__"),
+        "input": {"messages": ["Hello"]},
+        "config": {"configurable": {"thread_id": "1"}},
+    }
+    run_samples("docs/integrations/langgraph.md", tmp_path, slice(1, None), **given)
+    assert Pause.objects.get(session__workflow="support_chat").message == "Which order?"
+
+
+def test_the_sample_on_handing_work_over(tmp_path):
+    @cp.workflow
+    def follow_up(goal: str, memory: dict) -> dict:
+        return {"summary": f"Order {memory['order']} was dropped."}
+
+    complaint = run_samples("docs/integrations/mcp-server.md", tmp_path)["complaint"]
+    assert testing.start(complaint, {"order_id": "A1"}).result == {"summary": "Order A1 was dropped."}
+
+
+def test_the_samples_on_remote_agents(tmp_path, transactional_db, monkeypatch):
+    from controlplane.examples import refund
+
+    token = token_for("olga", workflows=["refund_ticket"])
+    monkeypatch.setattr(remote_agent, "Client", lambda *unused: client_in_process(token))
+    monkeypatch.setattr(
+        refund, "get", lambda path: {"id": "A1", "order_id": "A1", "cents": 9_000, "refunded_cents": 0}
+    )
+    monkeypatch.setenv("CONTROLPLANE_WEBHOOK_SECRET", new_secret())
+    names = run_samples("docs/integrations/remote-agents.md", tmp_path)
+    assert names["handle"]("T1") == "paused"
+    assert Session.objects.get(key="T1").pauses.get().reason == "approval"
+    unsigned = names["handler"]({"body": "{}"}, SimpleNamespace(get_remaining_time_in_millis=lambda: 60_000))
+    assert unsigned["statusCode"] == 401
+
+
+def test_the_samples_on_ownership(tmp_path):
+    names = run_samples("docs/ownership.md", tmp_path, cp=cp)
+    assert names["refund_ticket"].definition.owner == "support-lead"
+    secret, now = new_secret(), str(int(time.time()))
+    headers = {"webhook-id": "1", "webhook-timestamp": now}
+    headers["webhook-signature"] = signature(secret, "1", now, b"{}")
+    assert names["is_genuine"](secret, headers, b"{}")
+    assert not names["is_genuine"](secret, headers, b"[]")
+
+
+def test_the_sample_on_sensitive_fields(tmp_path):
+    workflow = run_samples("docs/audit.md", tmp_path, cp=cp)["refund_ticket"]
+    assert list(workflow.definition.sensitive) == ["email", "iban"]
+
+
+def test_the_sample_of_a_drills_check(tmp_path):
+    sandbox = SimpleNamespace(refunds={"once": [1], "twice": [1, 2]}.get)
+    check = run_samples("docs/drill.md", tmp_path, sandbox=sandbox)["refunded_once"]
+    check({"order_id": "once"}, {})
+    with pytest.raises(AssertionError):
+        check({"order_id": "twice"}, {})
+
+
+def test_the_samples_on_changing_course_and_undoing(tmp_path):
+    checked = []
+    given = {"cp": cp, "fetch_order": lambda order_id: {"total": 900}, "check_fraud": checked.append}
+    names = run_samples("docs/review.md", tmp_path, **given)
+    session = testing.start(names["refund_ticket"], {"order_id": "A1"}, stubs={"refund": {"cents": 900}})
+    assert (session.result, checked) == ({"cents": 900}, ["A1"])
+    session.rollback()
+    assert session.calls("reverse_refund") == [{"refund": {"cents": 900}}]
+
+
+def test_the_sample_of_a_regression_test(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tests/sessions").mkdir(parents=True)
+    file = shutil.copy(ROOT / "tests/formats/v1/session.json", "tests/sessions/double_refund.json")
+    workflow = getattr(recorded, json.loads((tmp_path / file).read_text())["workflow"])
+    run_samples("docs/review.md", tmp_path, slice(1, 2), refund_ticket=workflow)["test_double_refund"]()

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 import controlplane as cp
 from controlplane import testing
 from tests.support import desk
+from tests.support.manual import run_samples
 from tests.support.providers import Fail, Say, script
 from tests.support.sessions import result_of
 
@@ -175,3 +176,14 @@ def test_an_outage_is_waited_out_within_the_step(providers):
 def test_what_cannot_be_gated_is_refused(providers):
     assert "cp.ask" in start(job(clerk(), human_input=True)).pause.message
     assert not providers.requests
+
+
+def test_the_sample_in_the_manual(providers, tmp_path):
+    providers.reset(script(Say(calls=[("refund", {"order_id": "A1", "cents": 900})]), "Refunded."))
+    agent = clerk(tools=[])
+    crew = Crew(agents=[agent], tasks=[job(agent, "Handle {ticket_id}")])
+    names = run_samples("docs/integrations/crewai.md", tmp_path, crew=crew)
+    agent.tools = [names["refund"]]
+    session = testing.start(names["ticket"], {"ticket_id": "T1"})
+    session.approve()
+    assert session.result == "Refunded."
