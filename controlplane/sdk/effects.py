@@ -6,7 +6,6 @@ from concurrent.futures import Future
 from typing import Any
 
 from controlplane.sdk import doubt, failures, gates, results
-from controlplane.sdk.annotations import Misfit
 from controlplane.sdk.attempt import Attempt, TimedOut
 from controlplane.sdk.definitions import Effect
 from controlplane.sdk.errors import NotApplied, Parked, RetryAfter
@@ -26,27 +25,15 @@ def advance(call: Invocation) -> None:
     if checkpoint.status in UNRESOLVED:
         may_send = doubt.settle(call, effect, may_resend=True)
     elif checkpoint.attempts:
-        may_send = _may_try_again(call)
+        may_send = call.may_try_again()  # no earlier attempt changed anything
     else:
         may_send = gates.may_send(call, effect)
     return _send(call, effect) if may_send else None
 
 
-def _may_try_again(call: Invocation) -> bool:
-    """No earlier attempt changed anything."""
-    if decision := call.decision():
-        if decision.choice == "supply":
-            call.supply(decision)
-            return False
-        call.start_afresh()
-    call.wait(f"the next try of {call.name}")
-    return True
-
-
 def _send(call: Invocation, effect: Effect) -> None:
-    if (
-        effect.idempotent and not call.checkpoint.attempts
-    ):  # what a later version declares cannot vouch for it
+    # What a later version of the code declares cannot vouch for an earlier send.
+    if effect.idempotent and not call.checkpoint.attempts:
         call.facts["idempotent"] = effect.idempotent
     call.facts.pop("looked", None)
     attempt = call.begin()
@@ -69,14 +56,8 @@ def _send(call: Invocation, effect: Effect) -> None:
 def _raised(call: Invocation, attempt: Attempt, error: BaseException) -> None:
     earlier_in_doubt = len(doubt.doubtful(call.checkpoint)) > 1
     is_answer = not isinstance(error, TimedOut) and not earlier_in_doubt  # even under `raises=Exception`
-    if isinstance(error, Exception) and call.is_for_workflow(error) and is_answer:
-        attempt.close("raised", error)
-        try:
-            return call.fail(error)
-        except (Misfit, Unstorable):
-            error.add_note(
-                "It is listed in `raises`, but cannot be stored. Raise an error of your own instead."
-            )
+    if is_answer and call.is_for_workflow(error) and call.pass_on(attempt, error):
+        return None
     outcome = "not_applied" if isinstance(error, NotApplied) else "error"
     text = attempt.close("timeout" if isinstance(error, TimedOut) else outcome, error)
     retry_left, delay = call.spend_retry(), error.delay if isinstance(error, RetryAfter) else None

@@ -2,10 +2,10 @@
 
 import random
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 from controlplane.sdk import failures
-from controlplane.sdk.annotations import accept
+from controlplane.sdk.annotations import Misfit, accept
 from controlplane.sdk.attempt import Attempt
 from controlplane.sdk.branch import Branch
 from controlplane.sdk.call import Call
@@ -14,7 +14,7 @@ from controlplane.sdk.definitions import Step, Text
 from controlplane.sdk.errors import Fail
 from sessions import protocol
 from sessions.protocol import Interrupted
-from sessions.values import clean, same
+from sessions.values import Unstorable, clean, same
 from sessions.words import Cause, Kind, Reason, Status
 
 LONGEST_BACKOFF = 60.0
@@ -98,8 +98,8 @@ class Invocation(Call):
             if "ended" not in attempt and attempt.get("worker") in deaths:
                 attempt["ended"] = deaths[attempt["worker"]]
 
-    def is_for_workflow(self, error: BaseException) -> bool:
-        return isinstance(error, (Fail, *self.raises))
+    def is_for_workflow(self, error: BaseException) -> TypeGuard[Exception]:
+        return isinstance(error, Exception) and isinstance(error, (Fail, *self.raises))
 
     def objection(self, value: Any) -> str:
         """Why `verify` refuses a result; empty if it does not."""
@@ -112,6 +112,28 @@ class Invocation(Call):
             return f"its check raised {failures.summary(error)}"
         self.facts["verified"] = True
         return ""
+
+    def may_try_again(self) -> bool:
+        """Act on a decision, or wait for the next try. False if a person has supplied the result."""
+        if decision := self.decision():
+            if decision.choice == "supply":
+                self.supply(decision)
+                return False
+            self.start_afresh()
+        self.wait(f"the next try of {self.name}")
+        return True
+
+    def pass_on(self, attempt: Attempt, error: Exception) -> bool:
+        """End with an error for the workflow. False if it cannot be stored."""
+        attempt.close("raised", error)
+        try:
+            self.fail(error)
+        except (Misfit, Unstorable):
+            error.add_note(
+                "It is listed in `raises`, but cannot be stored. Raise an error of your own instead."
+            )
+            return False
+        return True
 
     def spend_retry(self) -> bool:
         """Count a failure, and say whether a retry is left."""

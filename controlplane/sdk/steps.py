@@ -13,11 +13,8 @@ from sessions.words import Reason, Status
 def advance(call: Invocation) -> None:
     if not call.new:
         call.note_lost_attempts()
-        if decision := call.decision():
-            if decision.choice == "supply":
-                return call.supply(decision)
-            call.start_afresh()
-        call.wait(f"the next try of {call.name}")
+        if not call.may_try_again():
+            return None
     attempt = call.begin()
     value, error = attempt.run()
     return _returned(call, attempt, value) if error is None else _raised(call, attempt, error)
@@ -45,15 +42,10 @@ def _raised(call: Invocation, attempt: Attempt, error: BaseException) -> None:
     if isinstance(error, RetryAfter):
         return call.retry_later(Status.PENDING, attempt.close("deferred", error), error.delay)
     hopeless = isinstance(error, Pause | UsageError)
-    if isinstance(error, Exception) and not hopeless and call.is_for_workflow(error):
-        attempt.close("raised", error)
-        try:
-            return call.fail(error)
-        except (Misfit, Unstorable):
-            error.add_note(
-                "It is listed in `raises`, but cannot be stored. Raise an error of your own instead."
-            )
-            hopeless = True
+    if not hopeless and call.is_for_workflow(error):
+        if call.pass_on(attempt, error):
+            return None
+        hopeless = True
     text = attempt.close("timeout" if isinstance(error, TimedOut) else "error", error)
     if hopeless or not call.spend_retry():
         call.give_up(Status.PENDING, text, failures.trace(error))
