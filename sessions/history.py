@@ -1,10 +1,13 @@
 """A session as it stood at an earlier moment, folded from its audit chain."""
 
+import json
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from audit.models import Event
+from django.db.models import Q
+
+from audit import models
 from sessions.actors import Actor
 from sessions.calls import ListedCall, Lister
 from sessions.errors import Conflict, Invalid
@@ -17,6 +20,15 @@ _STATUSES = {verb: status for status, verb in VERBS.items()}
 _FAILURES = ("session.interrupted", "session.failed", *(f"{kind}.raised" for kind in Kind))
 _MOST_RESULTS = 20
 _MOST_FAILURES = 100
+
+
+class Event(NamedTuple):
+    """Far cheaper than a model, and a session may have 100,000."""
+
+    number: int
+    at: datetime
+    action: str
+    facts: dict[str, Any]
 
 
 @dataclass
@@ -55,7 +67,7 @@ def state_at(
     actor.require(Role.VIEWER)
     if session.erased_at:
         raise Conflict("This session was erased, so its earlier states cannot be shown.")
-    events = list(Event.objects.filter(chain=session.id).order_by("number"))
+    events = _events(session)
     failures = [
         Failure(e.number, e.at, e.facts.get("cause") or f"{e.facts.get('name', 'session')} failed")
         for e in events
@@ -73,6 +85,13 @@ def state_at(
     return past.state(step or max(past.statuses, default=0), failures[-_MOST_FAILURES:])
 
 
+def _events(session: Session) -> list[Event]:
+    chain = models.Event.objects.filter(chain=session.id).order_by("number")
+    rows = list(chain.values_list("number", "at", "action", "details"))
+    facts = json.loads(f"[{','.join([row[3] for row in rows])}]")
+    return [Event(*row[:3], read) for row, read in zip(rows, facts, strict=True)]
+
+
 def _event_after(session: Session, events: list[Event], step: int) -> int:
     if not 1 <= step <= session.steps:
         raise Invalid(f"There is no step {step}: the session has {session.steps or 'no'} steps.")
@@ -84,7 +103,7 @@ def _event_after(session: Session, events: list[Event], step: int) -> int:
 class _Past:
     def __init__(self, session: Session, events: list[Event]) -> None:
         self._session, self._last, self._lister = session, events[-1], Lister(session)
-        self._steps = {step.position: step for step in session.checkpoints.order_by("position")}
+        self._now = dict(session.checkpoints.values_list("position", "status"))
         self.statuses: dict[int, Status] = {}
         self._sent_with: dict[int, str] = {}  # the digest of each effect's arguments
         self._pauses: dict[str, str] = {}
@@ -94,12 +113,12 @@ class _Past:
 
     def _apply(self, event: Event) -> None:
         facts, (subject, _, verb) = event.facts, event.action.partition(".")
-        if "digest" in facts and (step := self._steps.get(facts.get("step", 0))):
-            self._sent_with[step.position] = facts.get("arguments", "")
+        if "digest" in facts and (position := facts.get("step", 0)) in self._now:
+            self._sent_with[position] = facts.get("arguments", "")
             if verb in _STATUSES:
-                self.statuses[step.position] = _STATUSES[verb]
+                self.statuses[position] = _STATUSES[verb]
             elif verb == "copied":
-                self.statuses[step.position] = Status(step.status)
+                self.statuses[position] = Status(self._now[position])
         elif event.action == "pause.opened":
             self._pauses[facts["pause"]] = facts["reason"]
         elif subject == "session" and verb in ("started", "reassigned"):
@@ -114,24 +133,28 @@ class _Past:
         closed = self._session.pauses.filter(closed_at__lte=found.at).values_list("id", flat=True)
         gone = set(map(str, closed))
         found.open_pauses = [reason for pause, reason in self._pauses.items() if pause not in gone]
-        begun = [self._steps[position] for position in sorted(self.statuses)]
+        steps = self._session.checkpoints.order_by("position")
+        notable = steps.filter(Q(kind=Kind.EFFECT) | Q(promise__isnull=False)).defer("attempts")
+        begun = [one for one in notable if one.position in self.statuses]
         undone = {
             s.key.removeprefix(UNDO) for s in begun if s.key.startswith(UNDO) and self._is(s, COMMITTED)
         }
         for one in begun:
-            call = self._call(one) if one.kind == Kind.EFFECT or one.promise else None
-            if call and one.kind == Kind.EFFECT and self._is(one, COMMITTED):
+            call = self._call(one)
+            if one.kind == Kind.EFFECT and self._is(one, COMMITTED):
                 found.committed_effects.append(replace(call, status="undone") if one.key in undone else call)
-            elif call and one.kind == Kind.EFFECT and not self._is(one, FINISHED):
+            elif one.kind == Kind.EFFECT and not self._is(one, FINISHED):
                 found.pending_effects.append(call)
-            if call and call.promise:
+            if call.promise:
                 found.promises.append(Promise(one.position, call.promise, self._promise_state(one)))
-        plain = [s for s in begun if s.kind not in (Kind.EFFECT, Kind.TIMER) and self._is(s, FINISHED)]
-        found.results = [
-            self._call(s) for s in [s for s in plain if "conversation" not in s.facts][-_MOST_RESULTS:]
-        ]
-        if talks := [s for s in begun if "conversation" in s.facts]:
-            found.conversation = self._conversation(talks[-1])
+        talking = Q(facts__has_key="conversation")
+        plain = steps.exclude(talking | Q(kind__in=(Kind.EFFECT, Kind.TIMER))).values_list(
+            "position", flat=True
+        )
+        given = [position for position in plain if self.statuses.get(position) in FINISHED]
+        found.results = [self._call(one) for one in steps.filter(position__in=given[-_MOST_RESULTS:])]
+        if talks := self.statuses.keys() & steps.filter(talking).values_list("position", flat=True):
+            found.conversation = self._conversation(steps.get(position=max(talks)))
         return found
 
     def _is(self, step: Checkpoint, statuses: tuple[Status, ...]) -> bool:

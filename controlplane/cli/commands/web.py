@@ -1,3 +1,4 @@
+import gc
 import socket
 
 import click
@@ -28,6 +29,7 @@ def command(host: str, port: int, inherited: int | None) -> None:
     from sessions.sweeper import Sweeper
 
     get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
+    gc.freeze()  # Or searching all that is loaded for garbage would hold up a request now and then.
     Sweeper().start()
     if inherited is None:
         click.echo(f"Listening on {host}:{port}")

@@ -16,6 +16,7 @@ from sessions.history import state_at
 from sessions.words import Role
 
 _MOST_MESSAGES = 40
+_MOST_ROWS = 100
 
 
 @requires(Role.VIEWER)
@@ -23,7 +24,12 @@ def state(request: Request, session_id: UUID) -> HttpResponse:
     session = find_session(session_id)
     step, event = (whole_number(request.GET.get(name), 0) or None for name in ("step", "event"))
     past = state_at(request.actor, session, step=step, event=event)
+    cut = "all" not in request.GET and max(len(past.committed_effects), len(past.promises)) > _MOST_ROWS
+    first = -_MOST_ROWS if cut else 0
     context = {
+        "cut": cut and _MOST_ROWS,
+        "committed": past.committed_effects[first:],
+        "promises": past.promises[first:],
         "session": session,
         "past": past,
         "failure": None if step else next((one for one in past.failures if one.event == past.event), None),

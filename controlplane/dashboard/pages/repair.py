@@ -12,7 +12,7 @@ from django.urls import path
 from controlplane.dashboard.access import Request, refusals, requires
 from controlplane.dashboard.forms import Form, NoteField, TextField
 from controlplane.dashboard.frame import Panel
-from controlplane.dashboard.paging import whole_number
+from controlplane.dashboard.paging import paginate, whole_number
 from controlplane.dashboard.subjects import find_session
 from controlplane.reading import parse_json
 from sessions.actions.decide import NO_VALUE
@@ -81,7 +81,8 @@ def rollback_page(request: Request, session_id: UUID) -> HttpResponse:
             return redirect("session", session.id)
     preview = preview_rollback(request.actor, session)
     count = sum(effect.fate == "undo" for effect in preview.effects)
-    context = {"session": session, "preview": preview, "form": form, "count": count}
+    page = paginate(request, preview.effects, 100)
+    context = {"session": session, "preview": preview, "page": page, "form": form, "count": count}
     return render(request, "review/rollback.html", context)
 
 

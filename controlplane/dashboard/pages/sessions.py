@@ -122,12 +122,14 @@ def sessions(request: Request) -> HttpResponse:
     rows = filters.sessions().order_by(
         *dict.fromkeys([sign + _SORTS[column], f"{sign}created_at", f"{sign}id"])
     )
+    page = paginate(request, rows.values_list("id", flat=True))  # ids alone sort several times as fast
+    page.rows = list(listing.rows(rows.filter(id__in=page.rows)))
     everything = filters.sessions(in_any_state=True).order_by().values("id")
     context = {
         "filters": filters,
         "filtered": any(value for name, value in request.GET.items() if name != "sort"),
         "states": [(state, everything.filter(state=state)[:1000].count()) for state in _STATES],
-        "page": paginate(request, listing.rows(rows)),
+        "page": page,
         "sort": sort,
         "bulk": bulk if request.actor.can(Role.OPERATOR) else None,
         "selected": request.POST.getlist("session"),
