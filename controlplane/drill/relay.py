@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # A transaction's end, and the statement that writes a checkpoint in a transaction of its own.
-COMMITS = (b"COMMIT\0", b"write_checkpoint\0")
+COMMITS = (b"COMMIT\0", b"write_checkpoint\0", b"write_checkpoints\0")
 
 
 class Link:

@@ -83,6 +83,9 @@ class Transport(pgmq.Transport):
             pass
         return virtual.Transport.establish_connection(self)
 
+    def verify_connection(self, connection: Any) -> bool:
+        return True  # The original asks the server before every message. The pool replaces what is dead.
+
     def drain_events(self, connection: Any, timeout: float | None = None, **kwargs: Any) -> None:
         if self._listener is None:
             self._listener = psycopg.connect(self.client.transport_options["conn_string"], autocommit=True)

@@ -17,9 +17,12 @@ from sessions.validation import check_schema, encoded, identifier
 from sessions.values import clean, digest, jsonable, loads, same
 from sessions.words import Role
 
+# Every start asks, and building this query would take longer than running it.
+_BY_NAME = "SELECT * FROM agent_sessions_workflow WHERE name = %s"
+
 
 def find_workflow(name: str) -> Workflow:
-    if workflow := Workflow.objects.filter(name=clean(name)).first():
+    for workflow in Workflow.objects.raw(_BY_NAME, [clean(name)]):
         return workflow
     hint = suggest(name, Workflow.objects.values_list("name", flat=True))
     raise NotFound(
@@ -129,12 +132,12 @@ def create(
 
 
 def _default_owner(actor: Actor, workflow: Workflow) -> tuple[User, str]:
+    if not workflow.owner:
+        return actor.user or ensure_admin(), ""
     able = User.objects.filter(is_active=True).exclude(role=Role.VIEWER)
-    if workflow.owner and (named := able.filter(name__iexact=workflow.owner).first()):
+    if named := able.filter(name__iexact=workflow.owner).first():
         return named, ""
     fallback = actor.user or ensure_admin()
-    if not workflow.owner:
-        return fallback, ""
     return fallback, (
         f"The workflow names {workflow.owner!r} as its owner, who is no active operator here, "
         f"so the session went to {fallback.name}."

@@ -117,7 +117,7 @@ class SqlJournal:
 
     def _write(self, claim: Claim, write: Write, begin: bool) -> Stop | None:
         if writes.is_plain(write):
-            stop = self._persist(writes.write_alone, claim, write, begin, holder=claim, orm=False)
+            stop = self._persist(writes.write_plainly, claim, write, begin, holder=claim, orm=False)
         else:
             stop = self._persist(writes.write_together, claim, write, begin, holder=claim)
         changes.announce_committed(claim.session)

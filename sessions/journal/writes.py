@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import partial
 
 from django.db import transaction
 from django.db.models.functions import Now
@@ -13,6 +14,7 @@ from sessions.actions.start import create, find_workflow
 from sessions.actors import ENGINE
 from sessions.interruptions import interrupt
 from sessions.journal import wire
+from sessions.journal.batches import Batches
 from sessions.models import Session
 from sessions.pauses import open_pause
 from sessions.protocol import Checkpoint, Child, Claim, Fenced, Write
@@ -28,14 +30,28 @@ VERBS = {
     Status.RAISED: "raised",
 }
 _WRITE = wire.Function.named("write_checkpoint", 21, binary=[20])
+_WRITE_MANY = wire.Function.named("write_checkpoints", 1)
+_LARGEST_IN_A_BATCH = 16_384  # bytes of blobs, which a batch has to send as text
+
+
+def _write_many(writes: list[wire.Parameters]) -> list[bytes]:
+    rows = [(*terms[:20], terms[20] and terms[20].hex()) for terms in writes]
+    return wire.call(_WRITE_MANY, [to_json(rows)]).split(b"\n")
+
+
+_write_one = partial(wire.call, _WRITE)
+_DURABLE, _UNFLUSHED = Batches(_write_one, _write_many), Batches(_write_one, _write_many)
 
 
 def is_plain(write: Write) -> bool:
     return not (write.opens or write.applies or write.signals or write.child or write.interruptions)
 
 
-def write_alone(claim: Claim, write: Write, begin: bool) -> Stop | None:
-    return _stop(wire.call(_WRITE, _parameters(claim, write, begin)))
+def write_plainly(claim: Claim, write: Write, begin: bool) -> Stop | None:
+    terms = _parameters(claim, write, begin)
+    if len(terms[20] or b"") > _LARGEST_IN_A_BATCH:
+        return _stop(_write_one(terms))
+    return _stop((_DURABLE if write.checkpoint.audited else _UNFLUSHED).send(terms))
 
 
 @transaction.atomic

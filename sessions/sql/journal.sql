@@ -80,3 +80,22 @@ BEGIN
     END IF;
     RETURN 'written';
 END $$;
+
+-- Several sessions' writes in one commit. Each is an array of `write_checkpoint`'s arguments, and has a line
+-- in the answer. It never waits for a session's row: that write gets an empty line, and is sent again alone.
+-- Writes that need the disk must not be mixed with those that do not, since the setting holds for the commit.
+CREATE OR REPLACE FUNCTION write_checkpoints(p_writes jsonb) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    w jsonb;
+    v_answers text[];
+BEGIN
+    FOR n IN 0 .. jsonb_array_length(p_writes) - 1 LOOP
+        w := p_writes -> n;
+        PERFORM FROM agent_sessions_session WHERE id = (w->>0)::uuid FOR NO KEY UPDATE SKIP LOCKED;
+        v_answers[n] := CASE WHEN NOT FOUND THEN '' ELSE write_checkpoint(
+            (w->>0)::uuid, (w->>1)::uuid, (w->>2)::boolean, (w->>3)::integer, (w->>4)::integer,
+            (w->>5)::float8, (w->>6)::float8, w->>7, w->>8, w->>9, w->>10, w->>11, w->>12, w->>13, w->>14,
+            w->>15, w->>16, w->>17, w->>18, w->>19, decode(w->>20, 'hex')) END;
+    END LOOP;
+    RETURN array_to_string(v_answers, E'\n');
+END $$;

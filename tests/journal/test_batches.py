@@ -1,0 +1,108 @@
+"""Writes that share a commit keep their own answers, their own errors and their own durability."""
+
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from django.conf import settings
+from django.db import connection
+
+from sessions.actions.control import pause
+from sessions.actors import SYSTEM
+from sessions.journal import SqlJournal, batches, snapshot, writes
+from sessions.models import Worker
+from sessions.protocol import Checkpoint, Claim, Write
+from sessions.values import Store
+from sessions.words import Kind, Status
+from tests.ownership.team import Team
+from tests.support.waiting import wait_until
+
+
+class Behind:
+    """Sends items while a first one is still on its way."""
+
+    def __init__(self):
+        self.batches, self.arrived, self.let_through = [], threading.Event(), threading.Event()
+        self.lane = batches.Batches(self.alone, self.together)
+
+    def alone(self, item):
+        if item == b"first":
+            self.arrived.set()
+            assert self.let_through.wait(60)
+        if item == b"bad":
+            raise ValueError
+        return item + b" alone"
+
+    def together(self, items):
+        self.batches.append(sorted(items))
+        if b"bad" in items:
+            raise ValueError
+        return [b"" if item == b"locked" else item + b" together" for item in items]
+
+    def send(self, *items, once=None):
+        with ThreadPoolExecutor(len(items) + 1) as pool:
+            pool.submit(self.lane.send, b"first")
+            assert self.arrived.wait(60)
+            sent = [pool.submit(self.lane.send, item) for item in items]
+            wait_until(lambda: once(sent) if once else len(self.lane._waiting) == len(items))
+            self.let_through.set()
+        return [type(future.exception()) if future.exception() else future.result() for future in sent]
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr(batches, "PATIENCE", 60)
+
+
+def test_writes_that_wait_go_together_and_one_that_was_passed_over_goes_alone(patient):
+    behind = Behind()
+    assert behind.send(b"a", b"locked", b"b") == [b"a together", b"locked alone", b"b together"]
+    assert behind.batches == [[b"a", b"b", b"locked"]]
+    assert behind.lane.send(b"c") == b"c alone"
+
+
+def test_a_bad_write_fails_alone(patient):
+    assert Behind().send(b"a", b"bad", b"b") == [b"a alone", ValueError, b"b alone"]
+
+
+def test_a_write_that_hangs_holds_up_no_other():
+    answers = Behind().send(b"a", b"b", once=lambda sent: all(future.done() for future in sent))
+    assert answers == [b"a alone", b"b alone"]
+
+
+def checkpoint(status, kind=Kind.STEP, **fields):
+    return Checkpoint(1, 'say "é"\\#1', "say", kind, status, "{}", 1_700_000_000.5, 1, **fields)
+
+
+def test_each_write_of_a_batch_is_fenced_stopped_or_passed_over_by_itself(transactional_db):
+    team, journal = Team(), SqlJournal(Worker.objects.create(name="worker").id, patient=False)
+    claims = [Claim(str(team.session().id), str(uuid.uuid4())) for _ in range(4)]
+    assert all(map(journal.claim, claims))
+    good, paused, locked, fenced = claims
+    pause(SYSTEM, paused.session)
+    store, value = Store(), ["nul \0" * 500]
+    intent = checkpoint(Status.RUNNING, Kind.EFFECT, approved=store.pack(value), promise="Soon\n")
+    holders = [good, paused, locked, Claim(fenced.session, str(uuid.uuid4())), good]
+    terms = [writes._parameters(claim, Write(intent, store.unsaved()), True) for claim in holders]
+    with psycopg.connect(settings.DIRECT_DATABASE, dbname=connection.settings_dict["NAME"]) as rival:
+        rival.execute("SELECT FROM agent_sessions_session WHERE id = %s FOR UPDATE", [locked.session])
+        assert writes._write_many(terms) == [b"written", b"pause", b"", b"fenced", b"repeated"]
+    assert [len(snapshot.load(claim.session).checkpoints) for claim in claims] == [1, 0, 0, 0]
+    stored = snapshot.load(good.session)
+    assert (stored.checkpoints, stored.damage) == ([intent], "")
+    assert Store(stored.blobs).unpack(intent.approved) == value
+
+
+@pytest.mark.parametrize("kind", [Kind.STEP, Kind.EFFECT])
+@pytest.mark.parametrize("status", [Status.RUNNING, Status.DONE])
+def test_a_write_that_need_not_reach_the_disk_shares_no_commit_with_one_that_must(kind, status, monkeypatch):
+    flushed = []
+    for lane, flushes in ((writes._DURABLE, True), (writes._UNFLUSHED, False)):
+        monkeypatch.setattr(
+            lane, "send", lambda terms, f=flushes: flushed.append((f, terms[17])) or b"written"
+        )
+    writes.write_plainly(Claim("a", "b"), Write(checkpoint(status, kind)), False)
+    ((flushes, action),) = flushed
+    assert flushes == (action is not None) == ((kind, status) != (Kind.STEP, Status.RUNNING))
