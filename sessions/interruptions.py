@@ -1,13 +1,33 @@
 """Recording what interrupted a session, and grouping it with others of the same cause."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
+from uuid import UUID
+
+from django.db import connection
 
 from sessions import transitions
 from sessions.actors import ENGINE
 from sessions.models import Incident, Interruption, Pause, Session
 from sessions.values import clean, digest
 from sessions.words import COUNTED_APART, Cause
+
+# A session's own last promise or else, since a child counts under its root, its nearest ancestor's.
+_LAST_PROMISES = """
+    WITH RECURSIVE line AS (
+        SELECT id, onset, id AS maker, 0 AS depth
+        FROM unnest(%s::uuid[], %s::timestamptz[]) AS given(id, onset)
+        UNION ALL
+        SELECT line.id, onset, parent_id, depth + 1 FROM line, LATERAL (
+            SELECT parent_id FROM agent_sessions_session WHERE id = maker AND parent_id IS NOT NULL LIMIT 1) s
+    )
+    SELECT DISTINCT ON (id) id, maker, position, promise FROM line, LATERAL (
+        SELECT position, promise FROM agent_sessions_checkpoint
+        WHERE session_id = maker AND promise IS NOT NULL AND started_at <= onset
+        ORDER BY position DESC LIMIT 1) last
+    ORDER BY id, depth
+"""
 
 
 def interrupt(
@@ -21,43 +41,54 @@ def interrupt(
     pause: Pause | None = None,
 ) -> None:
     """Record an interruption of a locked session, with its owner and last promise as they stood."""
-    summary = clean(summary)[:300]
-    promise = _last_promise(session, onset)
-    incident = None
+    interrupt_each({session: onset}, cause, fingerprint, summary, position=position, pause=pause)
+
+
+def interrupt_each(
+    onsets: Mapping[Session, datetime],
+    cause: Cause,
+    fingerprint: str,
+    summary: str,
+    *,
+    position: int | None = None,
+    pause: Pause | None = None,
+) -> None:
+    summary, promises, incident = clean(summary)[:300], _last_promises(onsets), None
     if cause not in COUNTED_APART:
         incident, _ = Incident.objects.get_or_create(
             fingerprint=clean(fingerprint)[:300],
             closed_at=None,
-            defaults={"cause": cause, "summary": summary, "opened_at": onset},
+            defaults={"cause": cause, "summary": summary, "opened_at": min(onsets.values())},
         )
-    Interruption.objects.create(
-        session=session,
-        root=session.root,
-        incident=incident,
-        pause=pause,
-        cause=cause,
-        counted=cause not in COUNTED_APART and not session.drill,
-        summary=summary,
-        onset=onset,
-        position=position or session.steps,
-        owner_id=session.owner_id,
-        **promise,
+    Interruption.objects.bulk_create(
+        Interruption(
+            session=session,
+            root=session.root,
+            incident=incident,
+            pause=pause,
+            cause=cause,
+            counted=cause not in COUNTED_APART and not session.drill,
+            summary=summary,
+            onset=onset,
+            position=position or session.steps,
+            owner_id=session.owner_id,
+            **promises.get(session.id, {}),
+        )
+        for session, onset in onsets.items()
     )
-    transitions.update(session, interrupted=True)
+    transitions.update_each([*onsets], interrupted=True)
     if incident:
-        transitions.record(session, ENGINE, "session.interrupted", cause=cause, incident=incident.id)
+        transitions.record_each([*onsets], ENGINE, "session.interrupted", cause=cause, incident=incident.id)
 
 
-def _last_promise(session: Session, onset: datetime) -> dict[str, Any]:
-    """The session's own last promise or else, since a child counts under its root, an ancestor's."""
-    maker: Session | None = session
-    while maker:
-        made = maker.checkpoints.filter(promise__isnull=False, started_at__lte=onset)
-        if last := made.order_by("position").values_list("position", "promise").last():
-            return {
-                "promise_position": last[0],
-                "promise_digest": digest(last[1] or ""),
-                "promise_session": None if maker is session else maker.id,
+def _last_promises(onsets: Mapping[Session, datetime]) -> dict[UUID, dict[str, Any]]:
+    with connection.cursor() as cursor:
+        cursor.execute(_LAST_PROMISES, [[session.id for session in onsets], [*onsets.values()]])
+        return {
+            session: {
+                "promise_position": position,
+                "promise_digest": digest(promise),
+                "promise_session": None if maker == session else maker,
             }
-        maker = maker.parent
-    return {}
+            for session, maker, position, promise in cursor.fetchall()
+        }

@@ -1,15 +1,18 @@
-"""Taking a session back from a worker that died, froze or was cut off."""
+"""Taking sessions back from a worker that died, froze or was cut off."""
 
+from collections import defaultdict
 from datetime import datetime
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from sessions import transitions
 from sessions.actors import SYSTEM
-from sessions.interruptions import interrupt
-from sessions.models import Session
+from sessions.interruptions import interrupt_each
+from sessions.models import Session, Worker
 from sessions.pauses import open_pause, question
 from sessions.words import WHOLE_SESSION, Cause, Kind, Reason, State, Status
 
@@ -19,21 +22,30 @@ SUSPECT_AFTER = 3
 PAUSE_AFTER = 5
 
 
+class Lost(NamedTuple):
+    session: UUID
+    token: UUID
+    onset: datetime
+
+
 @transaction.atomic
-def take_back(session_id: UUID, token: UUID, onset: datetime, *, only_if_expired: bool = False) -> None:
-    session = transitions.lock(session_id)
-    worker = session.worker
-    if session.token != token or worker is None:
-        return  # it has finished, or another sweeper was first
-    if only_if_expired and not Session.objects.filter(id=session_id, lease_until__lt=Now()).exists():
-        return
-    summary = f"Worker {worker.name} {'stopped answering' if only_if_expired else 'died'}"
-    interrupt(session, Cause.WORKER_LOST, max(onset, session.progress_at), f"worker:{worker.id}", summary)
-    transitions.record(session, SYSTEM, "session.taken_back", worker=worker.id)
-    if session.crashes + 1 < PAUSE_AFTER:
-        transitions.queue(session, crashes=session.crashes + 1)
-    else:
-        _pause_crash_loop(session)
+def take_back(*claims: Lost, only_if_expired: bool = False) -> None:
+    """Passes over a session that has finished or is locked, or that another sweeper took first."""
+    onsets = {(claim.session, claim.token): claim.onset for claim in claims}
+    expired = Q(lease_until__lt=Now()) if only_if_expired else Q()
+    by_worker: defaultdict[Any, dict[Session, datetime]] = defaultdict(dict)
+    for session in transitions.lock_free(Q(id__in=[claim.session for claim in claims]) & expired):
+        if session.token and (onset := onsets.get((session.id, session.token))):
+            by_worker[session.worker_id][session] = max(onset, session.progress_at)
+    for worker in Worker.objects.filter(id__in=by_worker):
+        lost = by_worker[worker.id]
+        summary = f"Worker {worker.name} {'stopped answering' if only_if_expired else 'died'}"
+        interrupt_each(lost, Cause.WORKER_LOST, f"worker:{worker.id}", summary)
+        transitions.record_each([*lost], SYSTEM, "session.taken_back", worker=worker.id)
+        transitions.queue_each([s for s in lost if s.crashes + 1 < PAUSE_AFTER], crashes=F("crashes") + 1)
+        for session in lost:
+            if session.crashes + 1 >= PAUSE_AFTER:
+                _pause_crash_loop(session)
 
 
 def _pause_crash_loop(session: Session) -> None:

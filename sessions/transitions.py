@@ -3,6 +3,7 @@
 Each takes a session whose row the caller has locked with `lock`, inside a transaction.
 """
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import BooleanField, Subquery
+from django.db.models import BooleanField, Q, QuerySet, Subquery, prefetch_related_objects
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
@@ -39,18 +40,27 @@ def moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def lock(session_id: UUID | str, *, to_end: bool = False) -> Session:
-    """Lock a session's row. Ending one wakes its parent, and parents are always locked first."""
+def _locking(*, skip_locked: bool = False) -> QuerySet[Session]:
     # A holder that froze or was cut off would keep the row for ever, and the sweeper waiting behind it.
     give_up = RawSQL(_GIVE_UP, [f"{max(settings.LEASE_SECONDS, 5):.0f}s"], output_field=BooleanField())
-    rows = Session.objects.select_for_update(no_key=True).filter(give_up)
-    mine = as_uuid(session_id, "session")
+    rows = Session.objects.select_for_update(no_key=True, skip_locked=skip_locked).filter(give_up)
+    return rows.defer("input", "result", "partial", "inherited")
+
+
+def lock(session_id: UUID | str, *, to_end: bool = False) -> Session:
+    """Lock a session's row. Ending one wakes its parent, and parents are always locked first."""
+    rows, mine = _locking(), as_uuid(session_id, "session")
     if to_end:
         list(rows.filter(id=Subquery(Session.objects.filter(id=mine).values("parent_id"))).values("id"))
     try:
-        return rows.defer("input", "result", "partial", "inherited").get(id=mine)
+        return rows.get(id=mine)
     except Session.DoesNotExist:
         raise NotFound(f"There is no session {mine}.") from None
+
+
+def lock_free(which: Q) -> list[Session]:
+    """Lock those of some sessions that nobody else has locked. It never waits, so it cannot deadlock."""
+    return list(_locking(skip_locked=True).filter(which))
 
 
 def require_unfinished(session: Session) -> None:
@@ -59,18 +69,28 @@ def require_unfinished(session: Session) -> None:
 
 
 def update(session: Session, **fields: Any) -> None:
-    Session.objects.filter(id=session.id).update(**fields)
+    update_each([session], **fields)
+
+
+def update_each(sessions: Sequence[Session], **fields: Any) -> None:
+    Session.objects.filter(id__in=[session.id for session in sessions]).update(**fields)
     for name, value in fields.items():
         if not hasattr(value, "resolve_expression"):
-            setattr(session, name, value)
+            for session in sessions:
+                setattr(session, name, value)
 
 
 def record(session: Session, actor: Actor, action: str, /, **details: Any) -> None:
     """Add to the session's audit chain, and tell open pages after the commit."""
     if details.get("note"):  # an event can be neither masked nor erased later
         details["note"] = scrub(details["note"], session)
-    chain.append(session.id, actor.name, action, **details)
-    changes.announce(session.id)
+    record_each([session], actor, action, **details)
+
+
+def record_each(sessions: Sequence[Session], actor: Actor, action: str, /, **details: Any) -> None:
+    chain.append_to_each([session.id for session in sessions], actor.name, action, **details)
+    for session in sessions:
+        changes.announce(session.id)
 
 
 def send_wakeup(session_id: UUID | str, workflow: str) -> None:
@@ -78,11 +98,17 @@ def send_wakeup(session_id: UUID | str, workflow: str) -> None:
 
 
 def queue(session: Session, **fields: Any) -> None:
+    queue_each([session], **fields)
+
+
+def queue_each(sessions: Sequence[Session], **fields: Any) -> None:
     times = {"queued_at": Now(), "woken_at": Now(), "wake_at": None}
-    update(session, state=State.QUEUED, waiting_for="", held=False, **times, **RELEASED, **fields)
-    changes.announce(session.id)
-    if not session.workflow.remote:  # nobody would read the message: such agents poll, or get a webhook
-        send_wakeup(session.id, session.workflow_id)
+    update_each(sessions, state=State.QUEUED, waiting_for="", held=False, **times, **RELEASED, **fields)
+    prefetch_related_objects(sessions, "workflow")
+    for session in sessions:
+        changes.announce(session.id)
+        if not session.workflow.remote:  # nobody would read the message: such agents poll, or get a webhook
+            send_wakeup(session.id, session.workflow_id)
 
 
 def wake(session: Session) -> None:

@@ -1,9 +1,12 @@
 """The sweeper: upkeep that no session's own driver can do. Every process has one; one at a time works."""
 
 import logging
+import math
+import queue
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from types import ModuleType
 from typing import TypeVar
 
 import psycopg
@@ -11,11 +14,13 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 
 from sessions.plugins import import_all
+from sessions.sweeper.watch import Watch
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 _LOCK = 0x63_70_73_77
 _TICK = 0.2
+_BATCH = 50
 
 
 def each(rows: Iterable[T], handle: Callable[[T], object]) -> None:
@@ -33,10 +38,13 @@ def each(rows: Iterable[T], handle: Callable[[T], object]) -> None:
             log.exception("The sweeper could not handle %s", row)
 
 
-def sweep() -> None:
-    """Do every duty once, now."""
-    for duty in import_all("sessions.sweeper.duties"):
-        duty.run()
+def in_batches(rows: Sequence[T], handle: Callable[..., object]) -> None:
+    """Like `each`, for a function that takes several rows in one transaction."""
+    for start in range(0, len(rows), _BATCH):
+        try:
+            handle(*rows[start : start + _BATCH])
+        except Exception:
+            each(rows[start : start + _BATCH], handle)
 
 
 def is_running() -> bool:
@@ -51,63 +59,61 @@ def is_running() -> bool:
 
 
 class Sweeper:
-    """Runs each module of `duties`: its `run()`, once `EVERY` seconds.
+    """Runs each module of `duties`: its `run()`, once `EVERY` seconds, or after as many as that returned.
 
-    A duty that may be slow, or talks to the outside, sets `APART = True` to keep off recovery's thread.
+    A duty that lists queries in `WHEN` runs only while one of them finds a row. One that may be slow, or
+    talks to the outside, sets `APART = True` to keep off recovery's thread.
     """
 
     def __init__(self) -> None:
-        self._stopping = threading.Event()
-        self._leading = threading.Event()
         self._duties = import_all("sessions.sweeper.duties")
-        self._due: dict[str, float] = {}
+        self._due = dict.fromkeys(self._duties, 0.0)
+        self._apart: queue.SimpleQueue[ModuleType] = queue.SimpleQueue()
 
-    def start(self) -> "Sweeper":
+    def start(self) -> None:
         threading.Thread(target=self._lead, name="sweeper", daemon=True).start()
-        threading.Thread(target=self._follow, name="sweeper-apart", daemon=True).start()
-        return self
-
-    def stop(self) -> None:
-        self._stopping.set()
+        threading.Thread(target=self._work_apart, name="sweeper-apart", daemon=True).start()
 
     def _lead(self) -> None:
-        while not self._stopping.is_set():
+        while True:
             try:
                 with psycopg.connect(settings.DIRECT_DATABASE, autocommit=True) as held:
                     self._lead_on(held)
             except psycopg.Error as error:
                 log.debug("The sweeper lost its lock: %s", error)
-            self._leading.clear()
-            self._stopping.wait(_TICK)
+            time.sleep(_TICK)
 
     def _lead_on(self, held: psycopg.Connection) -> None:
         # If this process freezes, the server hangs up on it and another sweeper takes over.
         held.execute("SET idle_session_timeout = '5s'")
-        while held.execute("SELECT pg_try_advisory_lock(%s, 0)", [_LOCK]).fetchone() != (True,):
-            if self._stopping.wait(_TICK):
-                return
-        self._leading.set()
-        while not self._stopping.is_set():
-            held.execute("SELECT 1")
-            self._run_due(apart=False)
-            self._stopping.wait(_TICK)
-
-    def _follow(self) -> None:
-        while not self._stopping.wait(_TICK):
-            if self._leading.is_set():
-                self._run_due(apart=True)
-
-    def _run_due(self, *, apart: bool) -> None:
-        for duty in self._duties:
+        while held.execute(f"SELECT pg_try_advisory_lock({_LOCK}, 0)").fetchone() != (True,):
+            time.sleep(2 * _TICK)
+        watch = Watch(held)
+        while True:
             now = time.monotonic()
-            if getattr(duty, "APART", False) != apart or now < self._due.get(duty.__name__, 0):
-                continue
-            self._due[duty.__name__] = now + duty.EVERY
+            due = [duty for duty in self._duties if self._due[duty] <= now]
+            self._due.update((duty, now + duty.EVERY) for duty in due)
+            for duty in watch.with_work(due):
+                if getattr(duty, "APART", False):
+                    self._due[duty] = math.inf
+                    self._apart.put(duty)
+                else:
+                    self._run(duty)
+            time.sleep(_TICK)
+
+    def _work_apart(self) -> None:
+        while True:
+            self._run(self._apart.get())
+
+    def _run(self, duty: ModuleType) -> None:
+        began, rest = time.monotonic(), None
+        try:
             try:
-                duty.run()
-            except (OperationalError, InterfaceError) as error:
-                log.debug("%s could not reach the database: %s", duty.__name__, error)
-                break
-            except Exception:
-                log.exception("%s failed", duty.__name__)
-        connection.close()
+                rest = duty.run()
+            finally:
+                connection.close()
+        except (OperationalError, InterfaceError) as error:
+            log.debug("%s could not reach the database: %s", duty.__name__, error)
+        except Exception:
+            log.exception("%s failed", duty.__name__)
+        self._due[duty] = began + max(duty.EVERY, rest or 0)

@@ -14,7 +14,7 @@ from sessions.actions.start import start
 from sessions.actors import SYSTEM
 from sessions.errors import Conflict
 from sessions.models import LateResult, Session, Worker
-from sessions.recovery import take_back
+from sessions.recovery import Lost, take_back
 from tests.support.sessions import begin, pause_of, reaches, result_of
 from tests.support.waiting import wait_until
 
@@ -111,7 +111,7 @@ def test_twenty_starts_share_a_key_and_many_sweepers_take_a_session_back_once(wo
     target.await_call("slow")
     running.kill()
     session = Session.objects.get()
-    at_once(lambda: take_back(session.id, session.token, timezone.now()), 5)
+    at_once(lambda: take_back(Lost(session.id, session.token, timezone.now())), 5)
     assert (set(started), causes(session)) == ({session.id}, ["worker_lost"])
     assert reaches(session, "queued").crashes == 1
 

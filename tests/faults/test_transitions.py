@@ -29,11 +29,12 @@ from sessions.errors import Conflict
 from sessions.journal import SqlJournal, load
 from sessions.models import Checkpoint, Pause, Session, Worker
 from sessions.protocol import Claim, Fenced
-from sessions.recovery import take_back
+from sessions.recovery import Lost, take_back
 from sessions.sweeper.duties import expiry, holds, timers
 from sessions.trail.integrity import verify_database
 from sessions.values import loads, same
 from sessions.words import FINISHED, UNFINISHED, UNRESOLVED, Kind, Status
+from tests.support.sweeping import sweep
 
 AWKWARD = {"text": "\0\ud800", "number": float("nan"), (1, 2): b"\xff"}
 ledger = Counter()  # the target's, by key
@@ -108,7 +109,7 @@ class Turn(Host):
             raise Death
         if self.mishap == "takeover":
             self.deposed = Session.objects.filter(token=self.held.token).exists()
-            take_back(self.held.session, uuid.UUID(self.held.token), timezone.now())
+            take_back(Lost(uuid.UUID(self.held.session), uuid.UUID(self.held.token), timezone.now()))
         elif self.mishap in ("pause", "cancel", "rollback", "signal"):
             self.machine.operate(self.held.session, self.mishap)
         return self.mishap
@@ -136,7 +137,7 @@ class Turn(Host):
             drive(self, self.held, self)
         Worker.objects.filter(id=self.worker.id).update(stopped_at=Now())
         if self.mishap == "death":
-            take_back(self.held.session, uuid.UUID(self.held.token), timezone.now())
+            take_back(Lost(uuid.UUID(self.held.session), uuid.UUID(self.held.token), timezone.now()))
 
 
 MISHAPS = ["death", "death", "takeover", "lost answer", "error", "pause", "cancel", "rollback", "signal"]
@@ -202,7 +203,7 @@ class Transitions(RuleBasedStateMachine):
             choice, value = ("happened", "found") if happened else ("not_happened", NO_VALUE)
         elif pause.reason == "approval" and manner == "expire":
             Pause.objects.filter(id=pause.id).update(expires_at=Now())
-            return expiry.run()
+            return sweep(expiry)
         elif manner == "refuse" and pause.choices[-1] in ("reject", "fail"):
             choice = pause.choices[-1]
         elif pause.reason == "approval":
@@ -223,12 +224,12 @@ class Transitions(RuleBasedStateMachine):
                    WHERE kind = 'timer' AND status = 'pending';
                    UPDATE agent_sessions_session SET wake_at = now() WHERE wake_at IS NOT NULL"""
             )
-        timers.run()
+        sweep(timers)
 
     @rule(held=st.booleans())
     def switch(self, held):
         (hold.hold if held else hold.release)(SYSTEM, "program")
-        holds.run()
+        sweep(holds)
 
     def unblock(self):
         """Give each session what it says that it waits for, and nothing else."""

@@ -16,7 +16,7 @@ from sessions.actors import SYSTEM
 from sessions.journal import SqlJournal
 from sessions.models import Session, Worker
 from sessions.protocol import Claim, Signal
-from sessions.recovery import take_back
+from sessions.recovery import Lost, take_back
 from sessions.values import dumps
 from tests.support.api import token_for
 from tests.support.remote import client_in_process
@@ -73,7 +73,8 @@ class InPostgres(World):
         cancel(SYSTEM, self.id)
 
     def take_back(self):
-        take_back(self.id, Session.objects.get(id=self.id).token, timezone.now())
+        session = Session.objects.get(id=self.id)
+        take_back(Lost(session.id, session.token, timezone.now()))
 
 
 class OverHttp(InPostgres):

@@ -15,6 +15,7 @@ from sessions.models import Alert
 from sessions.pauses import open_pause, question
 from sessions.sweeper.duties import escalations
 from sessions.words import Reason, State
+from tests.support.sweeping import sweep
 
 
 class Team:
@@ -53,7 +54,7 @@ def events(session, action):
 
 def told():
     """Run the escalations, and give everybody who has had an alert, in order."""
-    escalations.run()
+    sweep(escalations)
     return list(Alert.objects.order_by("id").values_list("user__name", flat=True))
 
 

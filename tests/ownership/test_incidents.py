@@ -9,6 +9,7 @@ from sessions.errors import Conflict, Forbidden, Invalid, NotFound
 from sessions.models import Alert, Incident, Interruption, Pause, Session
 from sessions.sweeper.duties import quiet_incidents, releases
 from tests.ownership.team import backdate
+from tests.support.sweeping import sweep
 
 OUTAGE = {"fingerprint": "error:refund:Timeout"}
 
@@ -32,7 +33,7 @@ def still_open():
 
 def a_turn():
     backdate(Incident.objects.exclude(release_at=None), "release_at", hours=1)
-    releases.run()
+    sweep(releases)
 
 
 def test_five_are_tried_and_the_tally_says_what_came_of_them(team, incident):
@@ -47,7 +48,7 @@ def test_five_are_tried_and_the_tally_says_what_came_of_them(team, incident):
 
 def test_a_release_keeps_its_rate_and_never_touches_approvals_or_doubts(team, incident):
     release(team.night, incident.id, per_minute=1)
-    releases.run(), releases.run()
+    sweep(releases), sweep(releases)
     assert retried().count() == 1
     release(team.night, incident.id, per_minute=120)
     a_turn()
@@ -80,10 +81,10 @@ def test_an_incident_closes_only_when_settled_and_its_cause_then_opens_another(t
         close(team.lead, Incident.objects.get().id)
     decide(team.lead, pause.id, "retry")
     backdate(Interruption.objects.all(), "onset", minutes=6)
-    quiet_incidents.run()
+    sweep(quiet_incidents)
     assert not Incident.objects.get().closed_at, "its session has not got through yet"
     Interruption.objects.update(resumed_at=Now())
-    quiet_incidents.run()
+    sweep(quiet_incidents)
     team.pause("error")
     assert list(Incident.objects.order_by("id").values_list("closed_by", flat=True)) == ["system", ""]
 

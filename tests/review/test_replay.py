@@ -21,6 +21,7 @@ from tests.review.workflows import batch, fetch, notify, refund, reserve, shaky,
 from tests.support.api import client_for
 from tests.support.cli import run
 from tests.support.sessions import begin, reaches
+from tests.support.sweeping import sweep
 from tests.support.waiting import wait_until
 
 APP = ("--app", "tests.review.workflows")
@@ -174,7 +175,7 @@ def test_a_worker_replays_for_the_api_and_the_command(session, target, order):
 
 def test_a_replay_whose_worker_is_gone_fails_visibly(session):
     job = Replay.objects.create(session=session, from_step=1, to_step=4, state="running")
-    replays.run()
+    sweep(replays)
     job.refresh_from_db()
     assert (job.state, job.summary) == ("failed", "Its worker stopped. Ask again.")
 

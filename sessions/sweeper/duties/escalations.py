@@ -8,9 +8,11 @@ from sessions.sweeper import each
 
 EVERY = 1.0
 APART = True
+_PAUSES = Pause.objects.filter(closed_at=None, tell_at__lte=Now())
+_STALLS = Stall.objects.filter(tell_at__lte=Now())
+WHEN = [_PAUSES, _STALLS]
 
 
 def run() -> None:
-    pauses = Pause.objects.filter(closed_at=None, tell_at__lte=Now()).only("session_id", "tell_at")
-    each(pauses.order_by("tell_at")[:200], climb)
-    each(Stall.objects.filter(tell_at__lte=Now()).order_by("tell_at")[:100], climb)
+    each(_PAUSES.only("session_id", "tell_at").order_by("tell_at")[:200], climb)
+    each(_STALLS.order_by("tell_at")[:100], climb)

@@ -11,10 +11,12 @@ from sessions.sweeper import each
 from sessions.words import EXPIRED
 
 EVERY = 1.0
+_EXPIRED = Pause.objects.filter(closed_at=None, expires_at__lte=Now())
+WHEN = [_EXPIRED]
 
 
 def run() -> None:
-    each(Pause.objects.filter(closed_at=None, expires_at__lte=Now())[:200], _expire)
+    each(_EXPIRED[:200], _expire)
 
 
 @transaction.atomic

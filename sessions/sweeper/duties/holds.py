@@ -10,12 +10,14 @@ from sessions.models import Session
 from sessions.sweeper import each
 
 EVERY = 1.0
+_FREED = Session.objects.filter(held=True, workflow__held=False)
+WHEN = [_FREED]
 
 
 def run() -> None:
     if effects_held():
         return
-    each(Session.objects.filter(held=True, workflow__held=False).values_list("id", flat=True)[:100], _release)
+    each(_FREED.values_list("id", flat=True)[:100], _release)
 
 
 @transaction.atomic

@@ -1,6 +1,7 @@
 """Take back the sessions of workers whose lock is gone, and those whose lease ran out."""
 
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -8,20 +9,27 @@ from django.db import connection
 
 from sessions import changes
 from sessions.models.worker import WORKER_LOCK
-from sessions.recovery import take_back
-from sessions.sweeper import each
+from sessions.recovery import Lost, take_back
+from sessions.sweeper import in_batches
 
 EVERY = 0.0
 GONE_FOR = timedelta(seconds=0.8)
 # After the database starts, the living need a moment to connect and take their locks again.
 TIME_TO_RETURN = timedelta(seconds=5)
 
-_WATCH_LOCKS = """
-    WITH held AS MATERIALIZED (
-        SELECT objid::bigint AS id FROM pg_locks
-        WHERE locktype = 'advisory' AND classid = %(lock)s AND objsubid = 2 AND granted
-          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-    ), unlocked AS (
+_HELD = f"""
+    SELECT objid::bigint AS id FROM pg_locks
+    WHERE locktype = 'advisory' AND classid = {WORKER_LOCK} AND objsubid = 2 AND granted
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
+WHEN = [
+    f"""SELECT FROM agent_sessions_worker
+        WHERE stopped_at IS NULL AND NOT remote AND (missing_since IS NOT NULL OR id NOT IN ({_HELD}))""",
+    """SELECT FROM agent_sessions_session s WHERE worker_id IS NOT NULL AND (lease_until < now()
+        OR (SELECT stopped_at IS NOT NULL FROM agent_sessions_worker WHERE id = s.worker_id))""",
+]
+_WATCH_LOCKS = f"""
+    WITH held AS MATERIALIZED ({_HELD}), unlocked AS (
         SELECT id, id NOT IN (SELECT id FROM held) AS missing,
                now() > missing_since + %(gone_for)s
                AND now() > pg_postmaster_start_time() + %(to_return)s AS overdue
@@ -47,7 +55,6 @@ _ABANDONED = """
 
 def run() -> None:
     terms: dict[str, Any] = {
-        "lock": WORKER_LOCK,
         "gone_for": GONE_FOR,
         "to_return": TIME_TO_RETURN,
         "lease": timedelta(seconds=settings.LEASE_SECONDS),
@@ -58,4 +65,6 @@ def run() -> None:
             changes.announce()
         cursor.execute(_ABANDONED, terms)
         abandoned = cursor.fetchall()
-    each(abandoned, lambda row: take_back(row[0], row[1], row[2], only_if_expired=row[3]))
+    for frozen in (False, True):
+        claims = [Lost(*row[:3]) for row in abandoned if row[3] == frozen]
+        in_batches(claims, partial(take_back, only_if_expired=frozen))

@@ -2,10 +2,14 @@
 
 import time
 
-from sessions.alerts.sending import AT_ONCE, send_due
+from django.db.models.functions import Now
 
-EVERY = 0.0
+from sessions.alerts.sending import AT_ONCE, send_due
+from sessions.models import Delivery
+
+EVERY = 0.5
 APART = True
+WHEN = [Delivery.objects.filter(due_at__lte=Now())]
 _BUDGET = 2.0
 
 

@@ -17,11 +17,13 @@ from sessions.words import Role
 
 EVERY = 0.5
 APART = True
+_DUE = Incident.objects.filter(release_at__lte=Now())
+WHEN = [_DUE]
 _CATCH_UP = timedelta(seconds=1)  # A sweeper that was away must not make up for it in one burst.
 
 
 def run() -> None:
-    each(Incident.objects.filter(release_at__lte=Now()).values_list("id", flat=True), _release_some)
+    each(_DUE.values_list("id", flat=True), _release_some)
 
 
 def _release_some(incident_id: int) -> None:

@@ -9,11 +9,13 @@ from sessions import changes
 from sessions.models import Worker
 
 EVERY = 2.0
+_LISTED = Worker.objects.filter(remote=True, stopped_at=None)
+WHEN = [_LISTED]
 
 
 def run() -> None:
     heard_by = Now() - timedelta(seconds=2 * settings.LEASE_SECONDS)
-    silent = Worker.objects.filter(remote=True, stopped_at=None, heartbeat_at__lt=heard_by)
+    silent = _LISTED.filter(heartbeat_at__lt=heard_by)
     idle = list(silent.filter(sessions=None).values_list("id", flat=True))
     if idle and silent.filter(id__in=idle).update(stopped_at=Now()):
         changes.announce()

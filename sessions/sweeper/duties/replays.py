@@ -10,6 +10,7 @@ from sessions.models import Replay
 from sessions.replays import WAKEUP
 
 EVERY = 5.0
+WHEN = [Replay.objects.filter(ended_at=None)]
 
 
 def run() -> None:

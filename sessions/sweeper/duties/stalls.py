@@ -1,5 +1,6 @@
 """Mark the sessions that should be moving and are not, so that they reach their owners."""
 
+import time
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -15,6 +16,7 @@ from sessions.sweeper import each
 EVERY = 5.0
 APART = True
 WITHOUT_WORKER = timedelta(minutes=1)  # long enough for a restart
+_REST = 500  # times as long as its query took
 
 # A queued session is not stalled while sessions ahead of it are running: it waits its turn.
 _STALLED = """
@@ -66,15 +68,19 @@ _STALLED = """
 """
 
 
-def run() -> None:
+def run() -> float:
+    """It reads every unfinished session, so it rests the longer the more there are."""
     terms: dict[str, Any] = {
         "without_worker": WITHOUT_WORKER,
         "limit": timedelta(seconds=settings.STALL_SECONDS),
     }
+    began = time.monotonic()
     with connection.cursor() as cursor:
         cursor.execute(_STALLED, terms)
         rows = cursor.fetchall()
+    took = time.monotonic() - began
     each(rows, lambda row: _mark(*row) if row[1] else changes.announce(row[0]))
+    return 0.0 if Stall.objects.exists() else min(_REST * took, settings.STALL_SECONDS / 10)
 
 
 @transaction.atomic

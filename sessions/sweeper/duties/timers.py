@@ -9,6 +9,7 @@ from sessions.sweeper import each
 
 EVERY = 0.0
 _DUE = "SELECT id, wake_at FROM agent_sessions_session WHERE wake_at <= now() ORDER BY wake_at LIMIT 200"
+WHEN = [_DUE]
 
 
 def run() -> None:

@@ -3,9 +3,12 @@
 from django.db import connection
 
 from sessions import transitions
+from sessions.models import Session
 from sessions.recovery import SUSPECT_AFTER
+from sessions.words import State
 
 EVERY = 1.0
+WHEN = [Session.objects.filter(state=State.QUEUED)]
 
 # A stalled or frozen worker offers no room.
 _REPEAT = """

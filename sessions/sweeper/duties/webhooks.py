@@ -18,6 +18,7 @@ from sessions.models import Webhook
 from sessions.sweeper import each
 
 EVERY = 0.0
+WHEN = [Webhook.objects.all()]
 AT_ONCE = 64  # for each workflow, so that an address that hangs delays no other
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import psutil
 
 from sessions.actions.signal import signal
 from sessions.actors import SYSTEM
-from sessions.models import Checkpoint, Session
+from sessions.models import Checkpoint, Pause, Session
 from tests.support.waiting import wait_until
 
 
@@ -85,25 +85,35 @@ def crowd(stage, rounds):
         )
 
 
+def multiply(stage, model, column, original, numbers, *renewed):
+    """Copy a row once for each number. The `renewed` columns get an id made from it and from `original`."""
+    table, names = model._meta.db_table, [field.column for field in model._meta.concrete_fields]
+    values = ["md5(%(id)s::text || n)::uuid" if name in renewed else f"t.{name}" for name in names]
+    stage.database.execute(
+        f"""INSERT INTO {table} ({", ".join(names)}) SELECT {", ".join(values)}
+            FROM {table} t, generate_series({numbers[0]}, {numbers[1] - 1}) n WHERE {column} = %(id)s""",
+        {"id": original},
+    )
+
+
 def waiting(stage, rounds):
+    """Half wait for a timer, and half for a person."""
     with stage.worker() as worker, stage.web() as web:
-        (model,) = stage.await_state([stage.begin("idle")], "waiting")
-        kept = [f'"{f.column}"' for f in Session._meta.concrete_fields if f.column not in ("id", "root")]
-        copy = f"""
-            INSERT INTO agent_sessions_session (id, root, {", ".join(kept)})
-            SELECT new, new, {", ".join(kept)} FROM agent_sessions_session,
-                (SELECT gen_random_uuid() AS new FROM generate_series(1, %s)) AS ids WHERE id = %s
-        """
+        (asleep,) = stage.await_state([stage.begin("idle")], "waiting")
+        (paused,) = stage.await_state([stage.begin("undecided")], "paused")
+        wait_until(paused.pauses.filter(tell_at=None).exists, "the owner to be told")
         present = 1
         for count in (100_000, 1_000_000):
-            stage.database.execute(copy, [count - present, model.id])
-            present = count
-            stage.database.execute("VACUUM ANALYZE agent_sessions_session")
+            numbers, present = (present, count // 2), count // 2
+            for session in (asleep, paused):
+                multiply(stage, Session, "id", session.id, numbers, "id", "root")
+            multiply(stage, Pause, "session_id", paused.id, numbers, "id", "session_id")
+            stage.database.execute("VACUUM ANALYZE")
             stage.database.execute("CHECKPOINT")
             before = stage.cpu_seconds(worker, web)
-            time.sleep(30)
-            share = (stage.cpu_seconds(worker, web) - before) / 30
+            time.sleep(90)  # the longest that the sweeper rests between two looks at every session
+            share = (stage.cpu_seconds(worker, web) - before) / 90
             print(
-                f"{count:,} waiting sessions: {share:.1%} of a core for PostgreSQL, web and worker",
+                f"{count:,} sessions at rest: {share:.1%} of a core for PostgreSQL, web and worker",
                 flush=True,
             )

@@ -12,8 +12,9 @@ import psycopg
 from django.db.models import Max
 
 from controlplane.embedded.child import CONTROLPLANE, Child
+from sessions.actions.people import ensure_admin
 from sessions.actions.start import Entry, start, start_all
-from sessions.actors import SYSTEM
+from sessions.actors import Actor
 from sessions.models import Session, Worker
 from sessions.values import loads
 from tests.support.installation import ROOT, answers, free_port
@@ -26,6 +27,7 @@ class Stage:
     def __init__(self, postgres, peers_python):
         self.postgres, self.peers_python = postgres, peers_python
         self.database = psycopg.connect(postgres.conninfo, autocommit=True)
+        self.actor = Actor.of(ensure_admin())
 
     def one(self, sql, *terms):
         return self.database.execute(sql, terms or None).fetchone()[0]
@@ -93,10 +95,10 @@ class Stage:
         self.one("SELECT pg_reload_conf()")
 
     def begin(self, workflow, **input):
-        return start(SYSTEM, workflow, input)[0]
+        return start(self.actor, workflow, input)[0]
 
     def begin_many(self, count, workflow, **input):
-        return [session for session, _ in start_all(SYSTEM, workflow, [Entry("", input)] * count)]
+        return [session for session, _ in start_all(self.actor, workflow, [Entry("", input)] * count)]
 
     def await_state(self, sessions, state):
         sql = "SELECT count(*) FROM agent_sessions_session WHERE id = ANY(%s) AND state = %s"

@@ -56,3 +56,8 @@ def slow(gate: str):
 @cp.workflow
 def idle():
     cp.sleep(10**8)
+
+
+@cp.workflow
+def undecided():
+    cp.ask("Go on?")
