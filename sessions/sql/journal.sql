@@ -81,21 +81,57 @@ BEGIN
     RETURN 'written';
 END $$;
 
--- Several sessions' writes in one commit. Each is an array of `write_checkpoint`'s arguments, and has a line
--- in the answer. It never waits for a session's row: that write gets an empty line, and is sent again alone.
--- Writes that need the disk must not be mixed with those that do not, since the setting holds for the commit.
-CREATE OR REPLACE FUNCTION write_checkpoints(p_writes jsonb) RETURNS text LANGUAGE plpgsql AS $$
+-- Several sessions' uneventful writes in one statement. Each is an array of `write_checkpoint`'s arguments,
+-- and has a line in the answer: 'written', or nothing if it is left to that function, as when its session is
+-- locked, fenced, asked to stop or newly resumed. They must all need the disk, or none.
+CREATE OR REPLACE FUNCTION write_checkpoints(p_writes jsonb) RETURNS text LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    w jsonb;
-    v_answers text[];
+    v_written bigint[];
 BEGIN
-    FOR n IN 0 .. jsonb_array_length(p_writes) - 1 LOOP
-        w := p_writes -> n;
-        PERFORM FROM agent_sessions_session WHERE id = (w->>0)::uuid FOR NO KEY UPDATE SKIP LOCKED;
-        v_answers[n] := CASE WHEN NOT FOUND THEN '' ELSE write_checkpoint(
-            (w->>0)::uuid, (w->>1)::uuid, (w->>2)::boolean, (w->>3)::integer, (w->>4)::integer,
-            (w->>5)::float8, (w->>6)::float8, w->>7, w->>8, w->>9, w->>10, w->>11, w->>12, w->>13, w->>14,
-            w->>15, w->>16, w->>17, w->>18, w->>19, decode(w->>20, 'hex')) END;
-    END LOOP;
-    RETURN array_to_string(v_answers, E'\n');
+    WITH given AS (
+        SELECT DISTINCT ON (w->>0) n, w, (w->>3)::integer AS position
+        FROM jsonb_array_elements(p_writes) WITH ORDINALITY AS each(w, n) ORDER BY w->>0, n
+    ), free AS (
+        SELECT n, w, id, position > steps OR progress_at < now() - interval '0.1 s' AS moves, position
+        FROM given, LATERAL (
+            SELECT id, steps, progress_at FROM agent_sessions_session s
+            WHERE id = (w->>0)::uuid AND token = (w->>1)::uuid AND crashes = 0
+              AND NOT (cancel_requested OR pause_requested OR rollback OR interrupted)
+              AND NOT (w->>2 = 't' AND ((SELECT held FROM agent_sessions_workflow WHERE name = s.workflow_id)
+                                        OR (w->>9 = 'effect' AND effects_held())))
+            FOR NO KEY UPDATE SKIP LOCKED) locked
+    ), stored AS (
+        INSERT INTO agent_sessions_checkpoint AS old (
+            session_id, position, revision, started_at, ended_at, key, name, kind, status,
+            arguments, approved, result, promise, attempts, facts)
+        SELECT id, position, (w->>4)::integer, to_timestamp((w->>5)::float8), to_timestamp((w->>6)::float8),
+            w->>7, w->>8, w->>9, w->>10, w->>11, w->>12, w->>13, w->>14, (w->>15)::jsonb, (w->>16)::jsonb
+        FROM free
+        ON CONFLICT (session_id, position) DO UPDATE
+        SET revision = excluded.revision, ended_at = excluded.ended_at, status = excluded.status,
+            arguments = excluded.arguments, approved = excluded.approved, result = excluded.result,
+            promise = excluded.promise, attempts = excluded.attempts, facts = excluded.facts
+        WHERE old.revision < excluded.revision
+        RETURNING session_id AS id, position
+    ), written AS (
+        SELECT * FROM free JOIN stored USING (id, position)
+    ), moved AS (
+        UPDATE agent_sessions_session s SET steps = greatest(steps, position), progress_at = now()
+        FROM written WHERE s.id = written.id AND moves
+    ), blobs AS (
+        INSERT INTO agent_sessions_blob (session_id, digest, base, keep, data)
+        SELECT id, b->>0, b->>1, (b->2)::integer,
+               substring(decode(w->>20, 'hex') FROM (b->3)::integer + 1 FOR (b->4)::integer)
+        FROM written, jsonb_array_elements((w->>19)::jsonb) AS b
+        ON CONFLICT DO NOTHING
+    ), audited AS MATERIALIZED (
+        SELECT n, CASE WHEN w->>17 IS NOT NULL THEN audit_append(id, 'engine', w->>17, w->>18) END FROM written
+    )
+    SELECT array_agg(n) INTO v_written FROM audited;
+    IF p_writes->0->>17 IS NULL THEN
+        PERFORM set_config('synchronous_commit', 'off', true);
+    END IF;
+    RETURN string_agg(CASE WHEN n = ANY(v_written) THEN 'written' ELSE '' END, E'\n' ORDER BY n)
+    FROM generate_series(1, jsonb_array_length(p_writes)) AS n;
 END $$;

@@ -3,16 +3,19 @@
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psycopg
 import pytest
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 
-from sessions.actions.control import pause
+from audit.models import Event
+from sessions.actions.control import cancel, pause
+from sessions.actions.effect_hold import hold_effects
 from sessions.actors import SYSTEM
-from sessions.journal import SqlJournal, batches, snapshot, writes
-from sessions.models import Worker
+from sessions.journal import SqlJournal, batches, snapshot, wire, writes
+from sessions.models import Session, Worker, Workflow
 from sessions.protocol import Checkpoint, Claim, Write
 from sessions.values import Store
 from sessions.words import Kind, Status
@@ -76,23 +79,63 @@ def checkpoint(status, kind=Kind.STEP, **fields):
     return Checkpoint(1, 'say "é"\\#1', "say", kind, status, "{}", 1_700_000_000.5, 1, **fields)
 
 
-def test_each_write_of_a_batch_is_fenced_stopped_or_passed_over_by_itself(transactional_db):
+@pytest.fixture
+def claims(transactional_db):
     team, journal = Team(), SqlJournal(Worker.objects.create(name="worker").id, patient=False)
-    claims = [Claim(str(team.session().id), str(uuid.uuid4())) for _ in range(4)]
-    assert all(map(journal.claim, claims))
-    good, paused, locked, fenced = claims
-    pause(SYSTEM, paused.session)
+    team.workflow("other")
+    names = [*["refund_ticket"] * 5, "other"]
+    made = [Claim(str(team.session(name).id), str(uuid.uuid4())) for name in names]
+    assert all(map(journal.claim, made))
+    return made
+
+
+def test_a_batch_stores_what_lone_writes_do(claims):
+    alone, together = claims[:2]
     store, value = Store(), ["nul \0" * 500]
     intent = checkpoint(Status.RUNNING, Kind.EFFECT, approved=store.pack(value), promise="Soon\n")
-    holders = [good, paused, locked, Claim(fenced.session, str(uuid.uuid4())), good]
-    terms = [writes._parameters(claim, Write(intent, store.unsaved()), True) for claim in holders]
+    done = replace(intent, status=Status.DONE, revision=2, result="1", ended=1_700_000_001.25)
+    done.attempts, done.facts = [{"number": 1, "outcome": "ok"}], {"verified": True}
+    begun = replace(checkpoint(Status.RUNNING), position=2, key="read#1")
+    for one, blobs in ((intent, store.unsaved()), (done, []), (begun, [])):
+        write, begin = Write(one, blobs), one.status == Status.RUNNING
+        assert writes._write_one(writes._parameters(alone, write, begin)) == b"written"
+        terms = writes._parameters(together, write, begin)
+        assert writes._write_many([terms, terms]) == [b"written", b""]
+        assert writes._write_many([terms]) == [b""]
+
+    def stored(claim):
+        found, events = snapshot.load(claim.session), Event.objects.filter(chain=claim.session)
+        told = list(events.order_by("number").values_list("actor", "action", "details"))
+        return found.checkpoints, found.damage, Session.objects.get(id=claim.session).steps, found.blobs, told
+
+    assert stored(together) == stored(alone)
+    assert stored(together)[:3] == ([done, begun], "", 2)
+
+
+def test_a_batch_passes_over_a_session_that_is_locked_fenced_or_must_stop(claims):
+    good, paused, cancelled, locked, fenced, held = claims
+    pause(SYSTEM, paused.session)
+    cancel(SYSTEM, cancelled.session)
+    Workflow.objects.filter(name="other").update(held=True)
+    holders = [paused, cancelled, good, locked, Claim(fenced.session, str(uuid.uuid4())), held]
+    intent = Write(checkpoint(Status.RUNNING, Kind.EFFECT))
     with psycopg.connect(settings.DIRECT_DATABASE, dbname=connection.settings_dict["NAME"]) as rival:
         rival.execute("SELECT FROM agent_sessions_session WHERE id = %s FOR UPDATE", [locked.session])
-        assert writes._write_many(terms) == [b"written", b"pause", b"", b"fenced", b"repeated"]
-    assert [len(snapshot.load(claim.session).checkpoints) for claim in claims] == [1, 0, 0, 0]
-    stored = snapshot.load(good.session)
-    assert (stored.checkpoints, stored.damage) == ([intent], "")
-    assert Store(stored.blobs).unpack(intent.approved) == value
+        answers = writes._write_many([writes._parameters(claim, intent, True) for claim in holders])
+    assert answers == [b"", b"", b"written", b"", b"", b""]
+    hold_effects(SYSTEM)
+    assert writes._write_many([writes._parameters(locked, intent, True)]) == [b""]
+    assert [len(snapshot.load(claim.session).checkpoints) for claim in claims] == [1, 0, 0, 0, 0, 0]
+
+
+def test_only_a_batch_of_plain_steps_beginnings_skips_the_disk(claims, monkeypatch):
+    monkeypatch.setattr(wire, "call", wire.call_in_transaction)
+    for claim, status, setting in zip(claims, (Status.DONE, Status.RUNNING), ("on", "off"), strict=False):
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL synchronous_commit = on")
+            terms = writes._parameters(claim, Write(checkpoint(status)), False)
+            assert writes._write_many([terms]) == [b"written"]
+            assert cursor.execute("SHOW synchronous_commit").fetchone() == (setting,)
 
 
 @pytest.mark.parametrize("kind", [Kind.STEP, Kind.EFFECT])
