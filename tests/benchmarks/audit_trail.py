@@ -1,17 +1,13 @@
 """Time and peak memory of `audit verify` and `audit export`, each in a process of its own."""
 
 import argparse
-import os
 import subprocess
-import tempfile
 import time
 
 import psutil
 
-from controlplane import config
-from controlplane.cli.installation import set_up_django
 from controlplane.embedded.child import CONTROLPLANE
-from controlplane.embedded.postgres import Postgres
+from tests.benchmarks.scratch import scratch_installation
 
 STEPS = 18  # with its start and end, twenty events to a session
 # Real chains, each with its session and a journal that matches it.
@@ -49,14 +45,12 @@ END $$
 def fill(events):
     from django.db import connection
 
-    from controlplane.embedded.migrate import ensure_schema
     from sessions.actions.control import cancel
     from sessions.actions.start import start
     from sessions.actors import SYSTEM
     from sessions.models import Workflow
     from sessions.sweeper.duties import seals
 
-    ensure_schema()
     Workflow.objects.create(name="refund")
     template = cancel(SYSTEM, start(SYSTEM, "refund")[0].id)
     left = events // (STEPS + 2)
@@ -77,7 +71,7 @@ def measure(*arguments):
             peak = max(peak, watched.memory_info().rss)
             time.sleep(0.05)
     assert process.returncode == 0
-    shown = " ".join(map(os.path.basename, arguments))
+    shown = " ".join(arguments)
     print(f"audit {shown}: {time.monotonic() - began:.1f} s, {peak / 1e6:.0f} MB at most", flush=True)
 
 
@@ -85,18 +79,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1_000_000)
     size = parser.parse_args().events
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["CONTROLPLANE_HOME"] = home
-        os.environ.pop("CONTROLPLANE_DATABASE_URL", None)
-        server = Postgres(config.prepare_home())
-        server.start()
-        try:
-            set_up_django()
-            fill(size)
-            print("Targets for a million events: verify within 60 s, and each under 200 MB.", flush=True)
-            measure("verify")
-            measure("export", "-o", f"{home}/trail.jsonl")
-            measure("verify", f"{home}/trail.jsonl")
-            measure("export", "-o", f"{home}/trail.csv")
-        finally:
-            server.stop()
+    with scratch_installation():
+        fill(size)
+        print("Targets for a million events: verify within 60 s, and each under 200 MB.", flush=True)
+        measure("verify")
+        measure("export", "-o", "trail.jsonl")
+        measure("verify", "trail.jsonl")
+        measure("export", "-o", "trail.csv")

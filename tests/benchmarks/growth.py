@@ -7,7 +7,7 @@ import tracemalloc
 import uuid
 
 import controlplane as cp
-from controlplane.drill.stage import scratch
+from tests.benchmarks.scratch import scratch_installation
 
 ALLOWED = 15  # ten, and room for noise
 
@@ -133,21 +133,8 @@ def compare():
 
 
 def main():
-    from controlplane.cli.installation import set_up_django
-    from controlplane.drill.stage import leave_real_installation
-    from controlplane.embedded.migrate import ensure_schema
-    from controlplane.embedded.postgres import Postgres
-
-    with scratch(lambda: False) as home:
-        leave_real_installation(home, "")
-        postgres = Postgres(home, fsync=False)
-        try:
-            postgres.start()
-            set_up_django()
-            ensure_schema()
-            sys.exit(max(compare()) > ALLOWED)
-        finally:
-            postgres.stop()
+    with scratch_installation(fsync=False):
+        sys.exit(max(compare()) > ALLOWED)
 
 
 if __name__ == "__main__":

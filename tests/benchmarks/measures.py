@@ -1,14 +1,10 @@
 """How long the measures take over a large history, through the API and on the metrics page."""
 
 import argparse
-import os
 import statistics
-import tempfile
 import time
 
-from controlplane import config
-from controlplane.cli.installation import set_up_django
-from controlplane.embedded.postgres import Postgres
+from tests.benchmarks.scratch import scratch_installation
 
 PATHS = (
     "/api/v1/metrics/resumes",
@@ -23,12 +19,10 @@ def measure(runs, **size):
     from django.db import connection
     from django.test import Client
 
-    from controlplane.embedded.migrate import ensure_schema
     from tests.measures.past import fill
     from tests.ownership.team import Team
     from tests.support.api import token_for
 
-    ensure_schema()
     team = Team()
     team.workflow("triage"), team.end(like := team.session())
     fill(like, ["refund_ticket", "triage"], [team.lead.user, team.night.user], **size)
@@ -53,14 +47,5 @@ if __name__ == "__main__":
     parser.add_argument("--interrupted", type=int, default=10, help="Of every hundred sessions.")
     parser.add_argument("--runs", type=int, default=20)
     options = vars(parser.parse_args())
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["CONTROLPLANE_HOME"] = home
-        for name in ("CONTROLPLANE_DATABASE_URL", "CONTROLPLANE_BROKER_URL"):
-            os.environ.pop(name, None)
-        server = Postgres(config.prepare_home(), fsync=False)
-        server.start()
-        try:
-            set_up_django()
-            measure(**options)
-        finally:
-            server.stop()
+    with scratch_installation(fsync=False):
+        measure(**options)

@@ -2,14 +2,12 @@
 
 import os
 import platform
-import tempfile
 from importlib import import_module
 from pathlib import Path
 
 import click
 
-from controlplane.cli.installation import set_up_django
-from controlplane.embedded.postgres import Postgres
+from tests.benchmarks.scratch import scratch_installation
 
 PARTS = {
     "side_by_side": ["times", "storage", "slow_disk", "two_workers", "dashboards"],
@@ -23,28 +21,14 @@ HOMES = {part: module for module, parts in PARTS.items() for part in parts}
 @click.option("--rounds", default=9, show_default=True)
 @click.option("--peers", type=click.Path(exists=True), required=True, help="The peers' Python.")
 def main(parts, rounds, peers):
-    for name in [name for name in os.environ if name.startswith("CONTROLPLANE_")]:
-        del os.environ[name]
     peers = Path(peers).absolute()
-    with tempfile.TemporaryDirectory() as home:
-        os.chdir(home)  # away from any .env
-        os.environ.update(
-            CONTROLPLANE_HOME=home, CONTROLPLANE_SECRET_KEY="bench", CONTROLPLANE_AUDIT_SEAL_KEY="bench"
-        )
-        postgres = Postgres(Path(home))
-        postgres.start()
-        try:
-            measure(postgres, peers, parts or HOMES, rounds)
-        finally:
-            postgres.stop()
+    with scratch_installation() as postgres:
+        measure(postgres, peers, parts or HOMES, rounds)
 
 
 def measure(postgres, peers, parts, rounds):
-    set_up_django()
-    from controlplane.embedded.migrate import ensure_schema
     from tests.benchmarks.speed.stage import Stage
 
-    ensure_schema()
     stage = Stage(postgres, peers)
     version = stage.one("SHOW server_version")
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, PostgreSQL {version}")
