@@ -15,7 +15,7 @@ from audit.models import Event
 from controlplane.dashboard.rendering import brief, duration, words
 from controlplane.reports.document import Cell, Document, ReviewNote, Table
 from sessions import incidents
-from sessions.actors import Actor
+from sessions.actors import ENGINE, SYSTEM, Actor
 from sessions.calls import Lister
 from sessions.models import Checkpoint, Incident, Pause, Session
 from sessions.promises import promise_state
@@ -24,6 +24,7 @@ from sessions.words import COMMITTED, UNDO, UNRESOLVED, Kind, Reason, Role, Stat
 
 MOST_SESSIONS = 200
 MOST_EVENTS = 500
+TOLD_IN_FULL = 10
 _ROUTINE = ("session.claimed", "session.suspended", "session.started")
 _OUTCOMES = {
     Status.PENDING: "Not sent",
@@ -127,6 +128,12 @@ class _Gathering:
     def _timeline(self) -> list[tuple[Cell, ...]]:
         wanted = Q(action__regex=r"^(session|pause|effect)\.") & ~Q(action__in=_ROUTINE)
         events = Event.objects.filter(wanted, chain__in=self.sessions, at__gte=self.incident.opened_at)
+        if len(self.sessions) > TOLD_IN_FULL:  # the rest would say the same, and crowd out what people did
+            others = [*self.sessions][TOLD_IN_FULL:]
+            events = events.exclude(chain__in=others, actor__in=(ENGINE.name, SYSTEM.name))
+            self.caveats.append(
+                f"Past the first {TOLD_IN_FULL} sessions, the timeline has only what people did."
+            )
         found = list(events.order_by("at", "number")[: MOST_EVENTS + 1])
         if len(found) > MOST_EVENTS:
             self.caveats.append(

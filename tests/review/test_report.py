@@ -1,6 +1,9 @@
+from controlplane.reports.incident import TOLD_IN_FULL, incident_report
 from sessions.actions.decide import decide
 from sessions.actions.people import find_user
 from sessions.actors import Actor
+from sessions.models import Incident
+from tests.ownership.team import Team
 from tests.support.api import client_for
 from tests.support.cli import run
 from tests.support.sessions import begin, pause_of, reaches
@@ -50,3 +53,14 @@ def test_the_report_of_a_lost_worker(order, target, worker, shared_installation)
     assert section(text, "Effects").count("| Happened |") == 3
     assert "Decided happened on in doubt" in section(text, "Timeline")
     assert api.get("/incidents/999999/report").status_code == 404
+
+
+def test_a_large_incidents_timeline_keeps_every_decision_and_only_some_of_the_engines_events(db):
+    team = Team()
+    pauses = [team.pause("error", fingerprint="outage") for _ in range(TOLD_IN_FULL + 2)]
+    decide(team.night, pauses[-1].id, "retry")
+    document = incident_report(team.viewer, Incident.objects.get().id)
+    told = [(session, who) for _, session, who, _ in document.tables[0].rows]
+    assert len({session for session, who in told if who == "engine"}) == TOLD_IN_FULL
+    assert (pauses[-1].session_id, "night") in told
+    assert "only what people did" in document.markdown()
