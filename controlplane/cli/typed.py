@@ -35,7 +35,7 @@ def keyword_arguments(words: Sequence[str], schema: dict[str, Any]) -> dict[str,
 def _value(name: str, text: str, schema: dict[str, Any]) -> Any:
     parameter = schema.get("properties", {}).get(name, {})
     kinds = [option.get("type") for option in parameter.get("anyOf", [parameter])]
-    if "number" in kinds and GROUPED_NUMBER.fullmatch(text.strip()):  # a Decimal's schema takes any text
+    if "number" in kinds and GROUPED_NUMBER.fullmatch(text.strip()):
         raise Invalid(f"{name} takes a number, so write it like 1250.50, not as {text.strip()}.")
     if parameter.keys() - _ANNOTATIONS:
         for spelling in (text, text.strip()):

@@ -236,10 +236,26 @@ def schema_of(annotation: Any) -> dict[str, Any]:
     if annotation is Any:
         return {}
     try:
-        schema: dict[str, Any] = _adapter(annotation).json_schema()
+        schema: dict[str, Any] = _adapter(annotation).json_schema(schema_generator=_schema_generator())
     except Exception:
         return {}
     return schema
+
+
+@functools.cache
+def _schema_generator() -> Any:
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class Generator(GenerateJsonSchema):
+        def decimal_schema(self, schema: Any) -> dict[str, Any]:
+            """Pydantic's own takes any text, so "1,250" would start a session that can only pause."""
+            described = super().decimal_schema(schema)
+            for option in described["anyOf"]:
+                if option["type"] == "string":
+                    option["pattern"] = r"^\s*[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?\s*$"
+            return described
+
+    return Generator
 
 
 def _adapter(annotation: Any) -> Any:

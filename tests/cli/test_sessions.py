@@ -10,6 +10,7 @@ from sessions.actions.people import add_user
 from sessions.actors import SYSTEM
 from sessions.errors import Invalid
 from sessions.models import Pause, Session, Signal
+from sessions.validation import check_schema
 from sessions.values import loads
 from sessions.words import Reason
 from tests.support.api import ask, register_refund
@@ -43,6 +44,8 @@ def test_a_decimal_a_date_and_a_yes_as_people_type_them():
     for price in ("1,250", "1.250,00", "1 250"):
         with pytest.raises(Invalid, match="price takes a number"):
             keyword_arguments([f"price={price}"], schema)
+        with pytest.raises(Invalid, match=r"input\['price'\] does not fit"):
+            check_schema(given | {"price": price}, schema, "input")
 
 
 @pytest.mark.parametrize("amount", ["1,50", "1.500,00", "1 500", "$15", "1.5", "015", "1.000", "15.00"])
