@@ -34,6 +34,9 @@ class Actor:
         if _RANK[self.role] < _RANK[role]:
             raise Forbidden(f"This needs the {role} role, and {self.name} has the {self.role} role.")
 
+    def require_self_or_admin(self, user: User) -> None:
+        self.require(Role.VIEWER if self.user == user else Role.ADMIN)
+
 
 # No user can take these names.
 ENGINE = Actor("engine", Role.ADMIN)

@@ -14,7 +14,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from sessions import transitions
-from sessions.actions.people import ensure_admin
+from sessions.actions.users import ensure_admin
 from sessions.actors import SYSTEM
 from sessions.alerts import wording
 from sessions.alerts.outbox import tell

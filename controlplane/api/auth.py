@@ -6,7 +6,7 @@ from functools import lru_cache
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
-from sessions.actions.people import authenticate
+from sessions.actions.tokens import authenticate
 from sessions.actors import Actor
 from sessions.words import Role
 

@@ -10,9 +10,10 @@ from django.db.models import Q, QuerySet
 
 from sessions.actions.start import find_workflow
 from sessions.actors import Actor
-from sessions.errors import Invalid, NotFound, suggest
-from sessions.models import Label, Pause, Session, User
+from sessions.errors import Invalid, suggest
+from sessions.models import Label, Pause, Session
 from sessions.moments import parse_moment
+from sessions.users import find_any_user
 from sessions.values import clean
 from sessions.words import Reason, Role, State
 
@@ -72,11 +73,8 @@ def _sessions_of(actor: Actor, workflow: str, owner: str) -> QuerySet[Session]:
     if workflow := workflow.strip():
         actor.require(Role.VIEWER, agent_of=workflow)
         rows = rows.filter(workflow=find_workflow(workflow))
-    if owner := clean(owner).strip():
-        user = User.objects.filter(name__iexact=owner).first()  # disabled users owned sessions too
-        if user is None:
-            raise NotFound(f"There is no user {owner!r:.160}.")
-        rows = rows.filter(owner=user)
+    if owner.strip():
+        rows = rows.filter(owner=find_any_user(owner))  # disabled users owned sessions too
     return rows
 
 

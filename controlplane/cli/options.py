@@ -54,8 +54,9 @@ def require_note(note: str) -> None:
 
 def acting(user: str | None) -> "Actor":
     """A command has the database in its hands, so it names its user and needs no password."""
-    from sessions.actions.people import ensure_admin, find_user
+    from sessions.actions.users import ensure_admin
     from sessions.actors import Actor
+    from sessions.users import find_user
 
     return Actor.of(find_user(user) if user and user.strip() else ensure_admin())
 

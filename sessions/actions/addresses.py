@@ -5,12 +5,12 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from sessions import links
-from sessions.actions.people import find_user
 from sessions.actors import Actor
 from sessions.alerts import channels, outbox, sending, webhook
 from sessions.errors import Conflict, NotFound
 from sessions.models import Address, Alert, Delivery
 from sessions.trail.recording import record
+from sessions.users import find_user
 from sessions.words import Channel, Role
 
 

@@ -13,13 +13,13 @@ from sessions import links, transitions
 from sessions.actions import control
 from sessions.actions.decide import decide
 from sessions.actions.ownership import reassign
-from sessions.actions.start import find_owner
 from sessions.actors import Actor
 from sessions.alerts.outbox import tell
 from sessions.errors import Conflict, Invalid, NotFound, Refusal, suggest
 from sessions.incidents import RETRYABLE
 from sessions.masking import scrub_all
 from sessions.models import Session
+from sessions.users import find_owner
 from sessions.validation import note_text
 from sessions.words import Role
 

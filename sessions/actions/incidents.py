@@ -1,4 +1,4 @@
-"""Retrying an incident's sessions, a few or all at a gentle rate, and closing it."""
+"""Retrying an incident's sessions, a few or all at a gentle rate, closing it, and noting what it was."""
 
 from contextlib import suppress
 from typing import Any
@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from sessions import incidents
 from sessions.actions.decide import decide
-from sessions.actions.review_notes import masked_note
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid
-from sessions.models import Incident, Pause
+from sessions.masking import scrub_all
+from sessions.models import Incident, Pause, Session
 from sessions.trail.recording import record
 from sessions.validation import note_text
 from sessions.words import Role
@@ -100,3 +100,20 @@ def _require_retryable(incident: Incident) -> QuerySet[Pause]:
     if not pauses.exists():
         raise Conflict("No session of this incident can be retried. Doubts are decided one by one.")
     return pauses
+
+
+def add_review_note(actor: Actor, incident_id: int | str, text: str) -> Incident:
+    """For its report. It is an audit event, so it cannot be changed later."""
+    actor.require(Role.OPERATOR)
+    incident = incidents.find_incident(incident_id)
+    if not (note := note_text(text)):
+        raise Invalid("The note is empty.")
+    note = masked_note(incident, note)
+    with transaction.atomic():
+        record(actor, "incident.noted", incident=incident.id, note=note)
+    return incident
+
+
+def masked_note(incident: Incident, note: str) -> str:
+    """A note without the sensitive values of the incident's sessions."""
+    return scrub_all(note, Session.objects.filter(id__in=incident.interruptions.values("session")))

@@ -7,14 +7,13 @@ from django.db.models.functions import Coalesce, Now
 
 from sessions import links, transitions
 from sessions.actions.decide import lock_pause
-from sessions.actions.people import find_user
-from sessions.actions.start import find_owner
 from sessions.actors import Actor
 from sessions.alerts.outbox import tell
 from sessions.errors import Conflict, Invalid
 from sessions.masking import scrub, scrub_all
 from sessions.models import Pause, Session, User
 from sessions.trail.recording import record
+from sessions.users import find_owner, find_user
 from sessions.validation import note_text
 from sessions.words import UNFINISHED, Role
 

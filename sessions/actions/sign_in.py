@@ -1,21 +1,27 @@
-"""Deciding who someone is: by a password, tried only so often, or by an identity provider's word."""
+"""Deciding who someone is: by a password, a one-time link or an identity provider's word."""
 
+import secrets
 from datetime import timedelta
 
 from django.contrib import auth
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, Q
 from django.db.models.functions import Now
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from sessions.actors import SYSTEM, Actor
-from sessions.errors import Forbidden, Refusal
-from sessions.models import OidcIdentity, PasswordAttempt, User
+from sessions.errors import Forbidden, Invalid, Refusal
+from sessions.models import OidcIdentity, PasswordAttempt, SignInCode, User
 from sessions.trail.recording import record
+from sessions.values import clean, digest
 
 WINDOW = timedelta(minutes=15)
 # One address alone cannot lock a user out for everyone else.
 MOST_FAILURES = {"of_both": 10, "of_client": 50, "of_name": 100}
+SIGN_IN_CODE_LIFE = timedelta(hours=24)
 
 
 class Throttled(Refusal):
@@ -86,3 +92,38 @@ def _with_email(email: str) -> User:
         who = "More than one" if users else "No active"
         raise Forbidden(f"{who} user has the address {email}. Ask an admin to put that right.")
     return users[0]
+
+
+@transaction.atomic
+def set_password(actor: Actor, user: User, password: str) -> None:
+    """This also signs the user out of every browser."""
+    actor.require_self_or_admin(user)
+    if clean(password) != password or "\n" in password:
+        raise Invalid("A password must be one line of text.")
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages)) from None
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    record(actor, "user.password_set", user=user.name)
+
+
+@transaction.atomic
+def issue_sign_in_code(actor: Actor, user: User) -> str:
+    actor.require_self_or_admin(user)
+    code = secrets.token_urlsafe(24)
+    SignInCode.objects.create(digest=digest(code), user=user, expires_at=timezone.now() + SIGN_IN_CODE_LIFE)
+    record(actor, "user.link_issued", user=user.name)
+    return code
+
+
+@transaction.atomic
+def redeem_sign_in_code(code: str) -> User:
+    good = SignInCode.objects.filter(expires_at__gt=timezone.now(), user__is_active=True)
+    found = good.select_for_update(of=["self"]).filter(digest=digest(clean(code))).first()
+    if found is None:
+        raise Forbidden("This sign-in link has been used or has expired.")
+    user = found.user
+    found.delete()
+    return user

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from django.db import IntegrityError, transaction
 
 from sessions import transitions
-from sessions.actions.people import ensure_admin, find_user
 from sessions.actions.retention import erased_key
+from sessions.actions.users import ensure_admin
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid, NotFound, Refusal, suggest
 from sessions.masking import MASK, Masker
 from sessions.models import Label, Session, User, Workflow
+from sessions.users import find_owner
 from sessions.validation import check_schema, encoded, identifier
 from sessions.values import clean, digest, jsonable, loads, same
 from sessions.words import Role
@@ -28,13 +29,6 @@ def find_workflow(name: str) -> Workflow:
     raise NotFound(
         f"There is no workflow {name!r:.200}.{hint or ' None is registered: start a worker first.'}"
     )
-
-
-def find_owner(name: str) -> User:
-    user = find_user(name)
-    if user.role == Role.VIEWER:
-        raise Invalid(f"{user.name} is a viewer, and an owner must be able to decide pauses.")
-    return user
 
 
 def start(

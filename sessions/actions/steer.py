@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import transaction
 
 from sessions import incidents, transitions
-from sessions.actions.review_notes import masked_note
+from sessions.actions.incidents import masked_note
 from sessions.actions.signal import signal
 from sessions.actors import Actor
 from sessions.errors import Conflict, Invalid

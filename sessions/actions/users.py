@@ -1,24 +1,19 @@
-"""Changing, disabling and enabling users, without leaving a session or the installation with nobody."""
+"""Adding, changing and disabling users, without leaving a session or the installation with nobody."""
 
-from django.db import transaction
+import re
+
+from django.db import IntegrityError, transaction
 
 from sessions.actions.ownership import hand_over
-from sessions.actions.people import parse_role
-from sessions.actors import Actor
-from sessions.errors import Conflict, NotFound, suggest
+from sessions.actors import ENGINE, SYSTEM, Actor
+from sessions.errors import Conflict, Invalid, suggest
 from sessions.models import Pause, SignInCode, User
 from sessions.trail.recording import record
+from sessions.users import find_any_user
 from sessions.validation import email_address
-from sessions.values import clean
 from sessions.words import UNFINISHED, Role
 
-
-def find_any_user(name: str) -> User:
-    """A user by name, disabled or not."""
-    if user := User.objects.filter(name__iexact=clean(name).strip()).first():
-        return user
-    known = User.objects.values_list("name", flat=True)
-    raise NotFound(f"There is no user {name!r:.160}.{suggest(name, known)}")
+_NAME = re.compile(r"\w[\w.@+-]{0,149}")
 
 
 @transaction.atomic
@@ -93,3 +88,40 @@ def _step_down(actor: Actor, user: User, successor: str | None, note: str) -> No
             raise Conflict(f"{user.name} owns {sessions}. Name a successor to take over.")
         hand_over(actor, user.name, successor, note=note)
     Pause.objects.filter(closed_at=None, acknowledged_by=user).update(acknowledged_by=None)
+
+
+def parse_role(role: str) -> Role:
+    try:
+        return Role(role.strip().lower())
+    except ValueError:
+        raise Invalid(f"There is no role {role!r:.60}.{suggest(role, Role)}") from None
+
+
+@transaction.atomic
+def add_user(actor: Actor, name: str, role: str, *, email: str = "") -> User:
+    actor.require(Role.ADMIN)
+    name = name.strip()
+    if not _NAME.fullmatch(name) or name.lower() in (ENGINE.name, SYSTEM.name):
+        raise Invalid(
+            f"{name!r:.160} cannot be a user's name: use up to 150 letters, digits and . @ + - _, "
+            "and neither 'engine' nor 'system'."
+        )
+    user = User(name=name, role=parse_role(role), email=email_address(email))
+    user.set_unusable_password()
+    try:
+        user.save()
+    except IntegrityError:
+        raise Conflict(f"There is already a user {name}.") from None
+    record(actor, "user.added", user=name, role=user.role)
+    return user
+
+
+def ensure_admin() -> User:
+    """The oldest active admin, who is made if there is none. This is also the fallback owner."""
+    admins = User.objects.filter(role=Role.ADMIN, is_active=True).order_by("id")
+    try:
+        return admins.first() or add_user(SYSTEM, "admin", Role.ADMIN)
+    except Conflict:
+        if admin := admins.first():  # another process made it just now
+            return admin
+        raise

@@ -8,9 +8,9 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from sessions.actions.start import find_workflow
-from sessions.actions.users import find_any_user
 from sessions.errors import Invalid, suggest
 from sessions.moments import parse_moment
+from sessions.users import find_any_user
 from sessions.words import COUNTED_APART, Cause, Reason
 
 CAUSES = [word.value for word in dict.fromkeys([*Cause, *Reason]) if word not in COUNTED_APART]

@@ -1,6 +1,6 @@
 from audit.models import Event
-from sessions.actions.passwords import set_password
-from sessions.actions.people import add_user, issue_sign_in_code
+from sessions.actions.sign_in import issue_sign_in_code, set_password
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 
 

@@ -10,8 +10,8 @@ from audit.sealing import seal
 from audit.signing import Signer
 from audit.verification import Break
 from sessions.actions.ownership import add_note
-from sessions.actions.people import add_user
 from sessions.actions.start import start
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.models import Workflow
 from sessions.sweeper.duties import seals

@@ -143,7 +143,7 @@ def main(count, repeats):
     from controlplane.embedded.migrate import ensure_schema
     from controlplane.embedded.postgres import Postgres
     from sessions import changes
-    from sessions.actions.people import issue_sign_in_code
+    from sessions.actions.sign_in import issue_sign_in_code
     from tests.support.installation import Installation
 
     server = Postgres(settings.HOME)

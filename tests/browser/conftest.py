@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from playwright.sync_api import expect, sync_playwright
 
-from sessions.actions.people import issue_sign_in_code
+from sessions.actions.sign_in import issue_sign_in_code
 from sessions.actors import SYSTEM
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

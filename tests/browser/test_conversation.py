@@ -2,7 +2,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from sessions.actions.people import add_user
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from tests.agents.desk import GPT, fetches, refunds
 from tests.browser.checks import assert_accessible, await_live

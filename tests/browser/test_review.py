@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from sessions.actions.people import add_user
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from tests.browser.checks import assert_accessible
 from tests.review.conftest import models, order, target, worker  # noqa: F401

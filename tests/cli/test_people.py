@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from sessions.actions.people import authenticate, redeem_sign_in_code
+from sessions.actions.sign_in import redeem_sign_in_code
+from sessions.actions.tokens import authenticate
 from sessions.models import Token, User
 from tests.support.cli import run
 

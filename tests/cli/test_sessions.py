@@ -6,7 +6,7 @@ import pytest
 
 from controlplane.cli.typed import keyword_arguments
 from controlplane.sdk.signature import Signature
-from sessions.actions.people import add_user
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.errors import Invalid
 from sessions.models import Pause, Session, Signal

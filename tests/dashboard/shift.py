@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from sessions.actions.people import add_user
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from tests.support.target import Target
 

@@ -19,7 +19,7 @@ from django.test import Client
 from controlplane.api.urls import api
 from controlplane.asgi import application
 from controlplane.dashboard import sockets
-from sessions.actions.people import issue_token
+from sessions.actions.tokens import issue_token
 from sessions.actors import SYSTEM
 from sessions.models import Token, Workflow
 from tests.support.pages import address, pages, signed_in

@@ -5,7 +5,7 @@ import pytest
 
 from controlplane.embedded.postgres import Postgres
 from sessions.actions import effect_hold
-from sessions.actions.people import add_user
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.models import Alert, EffectHold
 from tests.support.api import client_for

@@ -7,9 +7,9 @@ from django.db.models.functions import Now
 
 from audit.models import Event
 from sessions import transitions
-from sessions.actions.people import add_user
 from sessions.actions.register import register
 from sessions.actions.start import start
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM, Actor
 from sessions.models import Alert
 from sessions.pauses import open_pause, question

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from audit.models import Event
-from sessions.actions.people import authenticate
+from sessions.actions.tokens import authenticate
 from sessions.masking import MASK
 from sessions.models import Delivery, Incident, Session, User, Worker, Workflow
 from sessions.sweeper.duties import stalls

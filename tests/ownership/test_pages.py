@@ -8,8 +8,9 @@ from django.db.models.functions import Now
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from sessions.actions.people import add_user, authenticate, issue_token
 from sessions.actions.status_links import issue_status_link, revoke_status_links
+from sessions.actions.tokens import authenticate, issue_token
+from sessions.actions.users import add_user
 from sessions.models import Address, Checkpoint, Incident, Session, Token, User, Worker, Workflow
 from sessions.sweeper.duties import stalls
 from tests.measures.past import fill

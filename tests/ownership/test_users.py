@@ -1,6 +1,6 @@
 import pytest
 
-from sessions.actions.people import authenticate, issue_token
+from sessions.actions.tokens import authenticate, issue_token
 from sessions.actions.users import change_user, disable_user, enable_user
 from sessions.errors import Conflict, Forbidden, Invalid
 from sessions.models import Session, User

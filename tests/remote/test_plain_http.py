@@ -8,8 +8,8 @@ import httpx
 import pytest
 from django.db import connection
 
-from sessions.actions.people import issue_token
 from sessions.actions.register import register
+from sessions.actions.tokens import issue_token
 from sessions.actors import SYSTEM
 from sessions.models import Session, User, Worker
 from sessions.models.worker import WORKER_LOCK

@@ -9,7 +9,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from controlplane.limits import Allowances
-from sessions.actions.people import add_user, issue_sign_in_code
+from sessions.actions.sign_in import issue_sign_in_code
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.models import User
 from tests.support.installation import ROOT

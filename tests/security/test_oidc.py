@@ -6,7 +6,7 @@ from django.contrib.auth import get_user
 from django.test import Client
 
 from controlplane import config
-from sessions.actions.people import add_user
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.models import User
 from tests.support.oidc import CLIENT, SECRET, Provider, new_key

@@ -2,9 +2,8 @@ import pytest
 from django.db.models import F
 from django.test import Client
 
-from sessions.actions.passwords import set_password
-from sessions.actions.people import add_user
-from sessions.actions.sign_in import WINDOW
+from sessions.actions.sign_in import WINDOW, set_password
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.models import PasswordAttempt
 from sessions.sweeper.duties import sign_ins

@@ -6,8 +6,8 @@ from audit.models import Event
 from controlplane.api.shapes import Steps, session_detail
 from sessions.actions import bulk, control, effect_hold, hold, ownership, retention, steer
 from sessions.actions.fork import fork
-from sessions.actions.people import add_user
 from sessions.actions.start import create, start
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.masking import MASK
 from sessions.models import EffectHold, Workflow

@@ -6,8 +6,9 @@ from django.db import transaction
 from django.test import Client
 
 from sessions import transitions
-from sessions.actions.people import add_user, issue_token
 from sessions.actions.register import register
+from sessions.actions.tokens import issue_token
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.models import User
 from sessions.pauses import open_pause, question

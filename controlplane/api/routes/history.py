@@ -6,7 +6,7 @@ from controlplane.api.bodies import NoteToAdd
 from controlplane.api.shapes import find_session
 from controlplane.reports.incident import incident_report
 from sessions.actions.exports import note_export
-from sessions.actions.review_notes import add_review_note
+from sessions.actions.incidents import add_review_note
 from sessions.history import PastState, state_at
 from sessions.incidents import find_incident
 

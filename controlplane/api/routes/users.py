@@ -7,9 +7,10 @@ from controlplane.api.bodies import Input
 from controlplane.api.operations import UserDetail, user_detail
 from controlplane.api.shapes import Shape
 from sessions import links
-from sessions.actions import passwords, people, users
+from sessions.actions import sign_in, tokens, users
 from sessions.models import User
 from sessions.moments import parse_length
+from sessions.users import find_any_user, find_user
 from sessions.words import Role
 
 router = Router(tags=["People"])
@@ -90,7 +91,7 @@ def list_users(request: Request) -> list[UserDetail]:
 @router.post("/users", response={201: UserDetail})
 def add_user(request: Request, body: UserToAdd) -> Status[UserDetail]:
     """Admins only."""
-    added = people.add_user(request.auth, body.name, body.role, email=body.email)
+    added = users.add_user(request.auth, body.name, body.role, email=body.email)
     return Status(201, user_detail(request.auth, added))
 
 
@@ -116,7 +117,7 @@ def enable_user(request: Request, name: str) -> UserDetail:
 def set_password(request: Request, name: str, body: PasswordToSet) -> Status[None]:
     """Admins only. The user is signed out of every browser."""
     request.auth.require(Role.ADMIN)
-    passwords.set_password(request.auth, people.find_user(name), body.password)
+    sign_in.set_password(request.auth, find_user(name), body.password)
     return Status(204, None)
 
 
@@ -124,7 +125,7 @@ def set_password(request: Request, name: str, body: PasswordToSet) -> Status[Non
 def issue_sign_in_link(request: Request, name: str) -> Status[SignInLink]:
     """Admins only. It signs the user in once, within 24 hours."""
     request.auth.require(Role.ADMIN)
-    code = people.issue_sign_in_code(request.auth, people.find_user(name))
+    code = sign_in.issue_sign_in_code(request.auth, find_user(name))
     return Status(201, SignInLink(url=links.absolute(links.sign_in(code))))
 
 
@@ -132,7 +133,7 @@ def issue_sign_in_link(request: Request, name: str) -> Status[SignInLink]:
 def list_tokens(request: Request, name: str) -> list[TokenDetail]:
     """Admins only."""
     request.auth.require(Role.ADMIN)
-    rows = users.find_any_user(name).tokens.order_by("id").values(*TokenDetail.model_fields)
+    rows = find_any_user(name).tokens.order_by("id").values(*TokenDetail.model_fields)
     return [TokenDetail(**row) for row in rows]
 
 
@@ -142,8 +143,8 @@ def issue_token(request: Request, name: str, body: TokenToIssue = _PLAIN) -> Sta
     """Admins only."""
     request.auth.require(Role.ADMIN)
     life = None if body.expires is None else parse_length(body.expires, "expires")
-    holder = people.find_user(name)
-    secret = people.issue_token(request.auth, holder, label=body.label, life=life, workflows=body.workflows)
+    holder = find_user(name)
+    secret = tokens.issue_token(request.auth, holder, label=body.label, life=life, workflows=body.workflows)
     return Status(201, NewToken(token=secret))
 
 
@@ -151,5 +152,5 @@ def issue_token(request: Request, name: str, body: TokenToIssue = _PLAIN) -> Sta
 def revoke_token(request: Request, id: int) -> Status[None]:
     """Admins only."""
     request.auth.require(Role.ADMIN)
-    people.revoke_token(request.auth, id)
+    tokens.revoke_token(request.auth, id)
     return Status(204, None)

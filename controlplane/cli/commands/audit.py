@@ -77,7 +77,7 @@ def export(output: str, format: str | None, user: str | None, **filters: str) ->
     """
     join()
     from audit.models import Head
-    from sessions.actions.export_trail import export_trail
+    from sessions.actions.exports import export_trail
     from sessions.trail.counting import counted
     from sessions.trail.search import Search
 

@@ -18,7 +18,7 @@ def command(incident: str, note: str | None, output: str, user: str | None) -> N
     join()
     from controlplane.reports.incident import incident_report
     from sessions.actions.exports import note_export
-    from sessions.actions.review_notes import add_review_note
+    from sessions.actions.incidents import add_review_note
 
     actor = acting(user)
     with writing(output) as write:

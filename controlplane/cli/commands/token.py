@@ -45,8 +45,9 @@ def command(
     if listing + (revoke is not None) + bool(workflows or expires or label) > 1:
         raise click.UsageError("Do one at a time: make a token, --list or --revoke.")
     join()
-    from sessions.actions.people import find_user, issue_token, revoke_token
+    from sessions.actions.tokens import issue_token, revoke_token
     from sessions.moments import parse_length
+    from sessions.users import find_user
 
     actor, holder = acting(user), find_user(name)
     if listing:

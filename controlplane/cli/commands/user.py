@@ -36,7 +36,7 @@ def add(name: str, role: str, email: str, user: str | None) -> None:
       controlplane user add support-lead --role operator --email lead@example.com
     """
     join()
-    from sessions.actions.people import add_user
+    from sessions.actions.users import add_user
     from sessions.actors import SYSTEM
 
     # Not the first admin by default: making that one here would take the name from `user add admin`.
@@ -75,8 +75,8 @@ def password(name: str, user: str | None) -> None:
       controlplane user password support-lead < password.txt
     """
     join()
-    from sessions.actions.passwords import set_password
-    from sessions.actions.people import find_user
+    from sessions.actions.sign_in import set_password
+    from sessions.users import find_user
 
     actor, found = acting(user), find_user(name)
     if sys.stdin.isatty():
@@ -99,7 +99,8 @@ def link(name: str, user: str | None) -> None:
     """
     join()
     from sessions import links
-    from sessions.actions.people import find_user, issue_sign_in_code
+    from sessions.actions.sign_in import issue_sign_in_code
+    from sessions.users import find_user
 
     code = issue_sign_in_code(acting(user), find_user(name))
     click.echo(links.absolute(links.sign_in(code)))

@@ -17,7 +17,7 @@ from controlplane.dashboard.frame import Nav, Tab
 from controlplane.dashboard.paging import paginate
 from controlplane.dashboard.subjects import find_session
 from controlplane.downloads import download
-from sessions.actions.export_trail import FORMATS, export_trail
+from sessions.actions.exports import FORMATS, export_trail
 from sessions.trail.search import Search
 from sessions.trail.shown import shown
 from sessions.words import Role

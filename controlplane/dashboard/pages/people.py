@@ -13,7 +13,7 @@ from controlplane.dashboard.forms import Form, NoteField, OwnerField, TextField,
 from controlplane.dashboard.frame import Nav
 from controlplane.dashboard.pages.person import ROLE_HELP, ROLES
 from sessions.actions.ownership import hand_over
-from sessions.actions.people import add_user
+from sessions.actions.users import add_user
 from sessions.models import Session, User
 from sessions.words import UNFINISHED, Role
 

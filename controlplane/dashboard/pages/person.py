@@ -16,10 +16,11 @@ from controlplane.dashboard.access import Request, refusals, requires
 from controlplane.dashboard.forms import Form, OwnerField, TextField, one_of_several
 from controlplane.dashboard.paging import whole_number
 from sessions import links
-from sessions.actions import people, users
-from sessions.actions.passwords import set_password
+from sessions.actions import sign_in, tokens, users
+from sessions.actions.sign_in import set_password
 from sessions.errors import Invalid
 from sessions.models import User, Workflow
+from sessions.users import find_any_user
 from sessions.words import UNFINISHED, Role
 
 ROLES = [(role.value, role.capitalize()) for role in Role]
@@ -60,7 +61,7 @@ class PasswordForm(Form):
 
 @requires(Role.ADMIN)
 def person(request: Request, name: str) -> HttpResponse:
-    return _page(request, users.find_any_user(name))
+    return _page(request, find_any_user(name))
 
 
 @requires(Role.VIEWER, post=Role.VIEWER)
@@ -83,7 +84,7 @@ def _page(request: Request, user: User) -> HttpResponse:
     action, secret = request.POST.get("do", ""), ""
     form = sent.get(action)
     if form is None and action == "link":
-        secret = links.absolute(links.sign_in(people.issue_sign_in_code(request.actor, user)))
+        secret = links.absolute(links.sign_in(sign_in.issue_sign_in_code(request.actor, user)))
     elif form is None and action:
         return _done(request, _act(request, user, action, request.POST.dict()))
     elif form and form.is_valid():
@@ -106,7 +107,7 @@ def _page(request: Request, user: User) -> HttpResponse:
 
 def _new_token(request: Request, user: User, label: str, days: int, workflow: str) -> str:
     scope = [workflow] if workflow else None
-    return people.issue_token(request.actor, user, label=label, life=timedelta(days) or None, workflows=scope)
+    return tokens.issue_token(request.actor, user, label=label, life=timedelta(days) or None, workflows=scope)
 
 
 def _act(request: Request, user: User, action: str, given: dict[str, Any]) -> str:
@@ -125,7 +126,7 @@ def _act(request: Request, user: User, action: str, given: dict[str, Any]) -> st
                 update_session_auth_hash(request, user)
             return "The password is set. Other browsers have been signed out."
         case "revoke":
-            people.revoke_token(actor, whole_number(given.get("token"), 0))
+            tokens.revoke_token(actor, whole_number(given.get("token"), 0))
             return "The token is revoked."
     raise Invalid("This page cannot do that.")
 

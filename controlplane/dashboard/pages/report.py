@@ -16,7 +16,7 @@ from controlplane.reports.document import Cell
 from controlplane.reports.incident import incident_report
 from sessions import links
 from sessions.actions.exports import note_export
-from sessions.actions.review_notes import add_review_note
+from sessions.actions.incidents import add_review_note
 from sessions.words import Role
 
 

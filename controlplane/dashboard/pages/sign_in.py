@@ -13,8 +13,7 @@ from django.views.decorators.http import require_POST
 from controlplane.dashboard.access import local_url, public
 from controlplane.dashboard.forms import Form
 from controlplane.limits import network_of
-from sessions.actions.people import redeem_sign_in_code
-from sessions.actions.sign_in import Throttled, by_password, note_sign_in, note_sign_out
+from sessions.actions.sign_in import Throttled, by_password, note_sign_in, note_sign_out, redeem_sign_in_code
 from sessions.errors import Forbidden
 from sessions.models import User
 

@@ -5,7 +5,8 @@ import sys
 from contextlib import ExitStack
 from statistics import median
 
-from sessions.actions.people import ensure_admin, issue_sign_in_code
+from sessions.actions.sign_in import issue_sign_in_code
+from sessions.actions.users import ensure_admin
 from sessions.actors import SYSTEM
 from tests.benchmarks.speed.stage import HERE
 

@@ -12,8 +12,8 @@ import psycopg
 from django.db.models import Max
 
 from controlplane.embedded.child import CONTROLPLANE, Child
-from sessions.actions.people import ensure_admin
 from sessions.actions.start import Entry, start, start_all
+from sessions.actions.users import ensure_admin
 from sessions.actors import Actor
 from sessions.models import Session, Worker
 from sessions.values import loads

@@ -1,0 +1,68 @@
+"""Bearer tokens for the API."""
+
+import secrets
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from sessions.actors import Actor
+from sessions.errors import Invalid, NotFound
+from sessions.models import Token, User
+from sessions.trail.recording import record
+from sessions.validation import identifier, note_text
+from sessions.values import clean, digest
+
+# Every request asks this, and through the ORM it took half of a small request's time.
+_BEARER = """
+    SELECT t.id, t.workflows, t.used_at > now() - interval '1 minute', u.id, u.name, u.role, u.is_active
+    FROM agent_sessions_token t JOIN agent_sessions_user u ON u.id = t.user_id
+    WHERE t.digest = %s AND t.revoked_at IS NULL AND u.is_active
+      AND (t.expires_at IS NULL OR t.expires_at > statement_timestamp())
+"""
+_BEARERS_FIELDS = ["id", "name", "role", "is_active"]
+
+
+@transaction.atomic
+def issue_token(
+    actor: Actor,
+    user: User,
+    *,
+    label: str = "",
+    life: timedelta | None = None,
+    workflows: list[str] | None = None,
+) -> str:
+    """A new bearer token, shown this once. With `workflows` it is an agent's token for those alone."""
+    actor.require_self_or_admin(user)
+    scope = None if workflows is None else [identifier(name, "workflow's name") for name in workflows]
+    secret = f"cp_{secrets.token_urlsafe(32)}"
+    if life is not None and life <= timedelta():
+        raise Invalid("A token must last for some time. Leave its life out for one that never expires.")
+    expires = timezone.now() + life if life else None
+    token = Token.objects.create(
+        user=user, digest=digest(secret), label=note_text(label), workflows=scope, expires_at=expires
+    )
+    record(actor, "token.issued", user=user.name, token=token.id, workflows=scope, expires=expires)
+    return secret
+
+
+@transaction.atomic
+def revoke_token(actor: Actor, token_id: int) -> None:
+    token = Token.objects.filter(id=token_id).select_related("user").first()
+    if token is None:
+        raise NotFound(f"There is no token {token_id}.")
+    actor.require_self_or_admin(token.user)
+    if Token.objects.filter(id=token_id, revoked_at=None).update(revoked_at=timezone.now()):
+        record(actor, "token.revoked", user=token.user.name, token=token.id)
+
+
+def authenticate(secret: str) -> Actor | None:
+    """The actor behind a bearer token that is still good."""
+    with connection.cursor() as cursor:
+        found = cursor.execute(_BEARER, [digest(clean(secret))]).fetchone()
+    if found is None:
+        return None
+    token, workflows, used_lately, *user = found
+    if not used_lately:
+        Token.objects.filter(id=token).update(used_at=timezone.now())
+    return Actor.of(User.from_db(connection.alias, _BEARERS_FIELDS, user), workflows)
