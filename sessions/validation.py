@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from uuid import UUID
 
 from sessions.errors import Invalid, suggest
 from sessions.model_names import problem_with
@@ -23,6 +24,14 @@ def identifier(text: str, name: str) -> str:
     if not text or len(text) > MAX_NAME or clean(text) != text:
         raise Invalid(f"The {name} must be 1 to {MAX_NAME} characters, with no NUL or half a surrogate pair.")
     return text
+
+
+def id_range(beginning: str, least: int) -> tuple[UUID, UUID] | None:
+    """The first and last id that begin so; None unless it is at least that many of an id's digits."""
+    digits = beginning.strip().lower().replace("-", "")
+    if len(digits) < least or not re.fullmatch("[0-9a-f]{1,32}", digits):
+        return None
+    return UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))
 
 
 def model_name(text: str) -> str:

@@ -1,6 +1,5 @@
 """Which sessions and pauses a list holds, for the API and the commands alike."""
 
-import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import TypeVar
@@ -14,6 +13,7 @@ from sessions.errors import Invalid, suggest
 from sessions.models import Label, Pause, Session
 from sessions.moments import parse_moment
 from sessions.users import find_any_user
+from sessions.validation import id_range
 from sessions.values import clean
 from sessions.words import Reason, Role, State
 
@@ -37,7 +37,8 @@ def sessions(
         rows = rows.filter(state__in=states)
     if search := clean(search).strip():
         labelled = Label.objects.filter(value__iexact=search).values_list("session_id", flat=True)
-        rows = rows.filter(Q(key=search) | Q(id__in=list(labelled[:10_000])) | _id_begins(search))
+        by_id = Q(id__range=ids) if (ids := id_range(search, 8)) else Q()
+        rows = rows.filter(Q(key=search) | Q(id__in=list(labelled[:10_000])) | by_id)
     if since.strip():
         rows = rows.filter(created_at__gte=parse_moment(since, "Since"))
     if until.strip():
@@ -45,13 +46,6 @@ def sessions(
     if parent:
         rows = rows.filter(parent=parent)
     return rows.defer("input", "result", "partial", "inherited").order_by("-created_at", "-id")
-
-
-def _id_begins(text: str) -> Q:
-    digits = text.replace("-", "")
-    if not re.fullmatch("[0-9a-fA-F]{8,32}", digits):
-        return Q()
-    return Q(id__range=(digits.ljust(32, "0"), digits.ljust(32, "f")))
 
 
 def open_pauses(

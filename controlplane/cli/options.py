@@ -1,6 +1,5 @@
 """What commands share: who acts, which session is meant, and files. Call these after `join()`."""
 
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -78,10 +77,10 @@ def full_id(rows: "QuerySet[Any]", given: str, noun: str) -> UUID:
 
 
 def ids_beginning(rows: "QuerySet[Any]", given: str, noun: str) -> list[UUID]:
-    digits = given.strip().lower().replace("-", "")
-    if not re.fullmatch("[0-9a-f]{4,32}", digits):
+    from sessions.validation import id_range
+
+    if not (between := id_range(given, 4)):
         raise Invalid(f"{given!r:.60} is not a {noun}'s id. Give the id, or at least its first 4 characters.")
-    between = (UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))
     return list(rows.filter(id__range=between).order_by("id").values_list("id", flat=True)[:5])
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from controlplane.dashboard.rendering import words
 from sessions.models import Pause
-from sessions.words import Reason
+from sessions.words import UNDO, Reason
 
 # The headline, what to do, and the button that leads there.
 _REASONS: dict[str, tuple[str, str, str]] = {
@@ -140,7 +140,7 @@ def choice(pause: Pause, name: str, call: str) -> Choice:
     if name == "retry" and pause.reason in (Reason.DRIFT, Reason.STALE):
         return _COMPARE
     if name == "not_happened" and (
-        session.cancel_requested or (session.rollback and "undo/" not in pause.key)
+        session.cancel_requested or (session.rollback and not pause.key.startswith(UNDO))
     ):
         return _CANCELLING
     consequence = found.consequence.format(step=_subject(pause), call=f" ({call})" if call else "")

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
-from django.conf import settings
-
 from controlplane.dashboard.rendering import visible
 from sessions import links
 
@@ -59,5 +57,5 @@ def _inline(cell: Cell) -> str:
     if isinstance(cell, datetime):
         return f"{cell.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     if isinstance(cell, UUID):
-        return f"[{str(cell)[:8]}]({settings.PUBLIC_URL}{links.session(cell)})"
+        return f"[{str(cell)[:8]}]({links.absolute(links.session(cell))})"
     return _MARKUP.sub(r"\\\g<0>", " ".join(visible(cell or "").split()))

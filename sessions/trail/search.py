@@ -1,7 +1,6 @@
 """Finding events."""
 
 import json
-import re
 from dataclasses import asdict, dataclass
 from uuid import UUID
 
@@ -12,6 +11,7 @@ from audit.models import Event
 from sessions.errors import Invalid
 from sessions.models import Label, Session
 from sessions.moments import parse_moment
+from sessions.validation import id_range
 from sessions.values import clean
 
 
@@ -59,17 +59,16 @@ def _mentions(text: str) -> Q:
     spellings = (text, text.lower(), text.capitalize(), text.title(), text.upper())
     for escaped in {json.dumps(spelling)[1:-1].lower() for spelling in spellings}:
         found |= Q(details__icontains=escaped)
-    if re.fullmatch("[0-9a-f]{8,32}", text.lower().replace("-", "")):
-        found |= Q(chain__range=_chains(text))
+    if ids := id_range(text, 8):
+        found |= Q(chain__range=ids)
     return found
 
 
 def _chains(session: str) -> tuple[UUID, UUID]:
     if session.lower() == "installation":
         return INSTALLATION, INSTALLATION
-    digits = session.lower().replace("-", "")
-    if not re.fullmatch("[0-9a-f]{4,32}", digits):
+    if not (ids := id_range(session, 4)):
         raise Invalid(
             f"{session!r:.60} is not a session's id. Give at least its first 4 characters, or 'installation'."
         )
-    return UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))
+    return ids

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from audit.models import Event
 from controlplane.cli.typed import keyword_arguments
 from controlplane.sdk.signature import Signature
 from sessions.actions.users import add_user
@@ -15,6 +16,7 @@ from sessions.values import loads
 from sessions.words import Reason
 from tests.support.api import ask, register_refund
 from tests.support.cli import run
+from tests.support.sessions import begin
 
 
 @pytest.fixture(autouse=True)
@@ -136,3 +138,20 @@ def test_a_second_approver_is_shown_the_edit_and_must_name_it():
     assert '{"cents": 900}' in shown
     run("decide", session, "approve", "--as", "night", "--seen", shown.split("--seen")[1].strip())
     assert Pause.objects.get().choice == "approve"
+
+
+def test_sessions_are_listed_by_their_start_and_their_parent():
+    old, new = (begin("refund", order_id=order) for order in "AB")
+    Session.objects.filter(id=old.id).update(created_at="2020-03-31T23:00Z")
+    Session.objects.filter(id=new.id).update(parent=old)
+    for options, wanted in ((["--until", "2020-03-31"], old), (["--parent", str(old.id)[:8]], new)):
+        assert [found["id"] for found in json.loads(run("list", *options, "--json").stdout)] == [
+            str(wanted.id)
+        ]
+
+
+def test_an_export_of_metrics_is_on_record_under_the_user_who_took_it():
+    add_user(SYSTEM, "vera", "viewer")
+    assert run("metrics", "--csv", "-", env={"CONTROLPLANE_USER": "vera"}).exit_code == 0
+    event = Event.objects.get(action="metrics.exported")
+    assert (event.actor, event.facts) == ("vera", {"count": "interrupted"})

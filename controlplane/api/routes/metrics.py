@@ -74,5 +74,5 @@ _FILE = {"description": "The file.", "content": {"text/csv": {}}}
 def export_metric_rows(request: Request, query: Query[Count]) -> StreamingHttpResponse:
     """All the rows behind one count, as CSV."""
     lines = behind.as_csv(query.scope(), query.count)
-    note_export(request.auth, "metrics")
+    note_export(request.auth, "metrics", count=query.count)
     return download(request, lines, f"{query.count}.csv", behind.CSV)

@@ -1,7 +1,7 @@
 import click
 
 from controlplane.cli.installation import join
-from controlplane.cli.options import json_option, limit_option
+from controlplane.cli.options import json_option, limit_option, session_id
 from controlplane.cli.output import first, print_json, print_table, short
 
 
@@ -9,12 +9,17 @@ from controlplane.cli.output import first, print_json, print_table, short
 @click.option("--state", multiple=True, help="Such as paused, or running,waiting.")
 @click.option("--workflow", default="")
 @click.option("--owner", default="", metavar="USER")
-@click.option("--search", default="", help="A session's key, or the value of one of its labels.")
+@click.option(
+    "--search",
+    default="",
+    help="The beginning of a session's id, its key, or the value of one of its labels.",
+)
+@click.option("--since", default="", help="Started since: a date, a time (UTC) or how long ago, such as 7d.")
+@click.option("--until", default="", help="A date includes that day.")
+@click.option("--parent", metavar="SESSION", help="Only this session's children.")
 @limit_option
 @json_option
-def command(
-    state: tuple[str, ...], workflow: str, owner: str, search: str, limit: int, as_json: bool
-) -> None:
+def command(state: tuple[str, ...], parent: str | None, limit: int, as_json: bool, **filters: str) -> None:
     """List sessions, newest first.
 
     \b
@@ -26,12 +31,12 @@ def command(
     from controlplane.api.shapes import session_summary
     from sessions.actors import SYSTEM
 
-    rows = listings.sessions(SYSTEM, state=state, workflow=workflow, owner=owner, search=search)
+    rows = listings.sessions(SYSTEM, state=state, parent=session_id(parent) if parent else None, **filters)
     found = [session_summary(session) for session in first(rows, limit)]
     if as_json:
         print_json(found)
         return
-    filtered = state or workflow or owner or search
+    filtered = state or parent or any(filters.values())
     print_table(
         ["id", "workflow", "state", "owner", "steps", "started", "key"],
         [(short(s.id), s.workflow, s.state, s.owner, s.steps, s.created_at, s.key) for s in found],

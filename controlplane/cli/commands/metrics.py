@@ -6,6 +6,7 @@ from controlplane.cli.files import writing
 from controlplane.cli.installation import join
 from controlplane.cli.options import (
     acting,
+    as_option,
     json_option,
 )
 from controlplane.cli.output import print_fields, print_json, print_table
@@ -29,8 +30,11 @@ if TYPE_CHECKING:
     "--csv", "path", metavar="FILE", help="Write each session's verdicts and reasons; - prints them."
 )
 @click.option("--count", help="With --csv, only the rows behind this count, such as not_resumed.")
+@as_option
 @json_option
-def command(by: str | None, path: str | None, count: str | None, as_json: bool, **filters: str) -> None:
+def command(
+    by: str | None, path: str | None, count: str | None, user: str | None, as_json: bool, **filters: str
+) -> None:
     """Show the four measures of recovery, and how quickly people answer.
 
     \b
@@ -51,7 +55,7 @@ def command(by: str | None, path: str | None, count: str | None, as_json: bool, 
     if path:
         lines = behind.as_csv(scope, count or "interrupted")
         with writing(path) as write:
-            note_export(acting(None), "metrics")
+            note_export(acting(user), "metrics", count=count or "interrupted")
             write(lines)
     elif as_json:
         print_json({**vars(resume_report(scope)), "responses": flattened(scope, responses(scope))})

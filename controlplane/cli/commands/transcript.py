@@ -5,7 +5,7 @@ import click
 
 from controlplane.cli.files import writing
 from controlplane.cli.installation import join
-from controlplane.cli.options import acting, json_option, session_id
+from controlplane.cli.options import acting, as_option, json_option, session_id
 from controlplane.cli.output import print_json, say
 
 if TYPE_CHECKING:
@@ -19,8 +19,11 @@ if TYPE_CHECKING:
 )
 @click.option("--output", "-o", metavar="FILE", help="Export it as JSON, which an agent takes as `history`.")
 @click.option("--sent", type=click.IntRange(min=1), metavar="STEP", help="Print this step's request instead.")
+@as_option
 @json_option
-def command(session: str, number: int, output: str | None, sent: int | None, as_json: bool) -> None:
+def command(
+    session: str, number: int, output: str | None, sent: int | None, user: str | None, as_json: bool
+) -> None:
     """Show or export an agent's conversation. Sensitive values are masked.
 
     \b
@@ -49,7 +52,7 @@ def command(session: str, number: int, output: str | None, sent: int | None, as_
         click.echo(f"Conversation {number} of {count}. Choose another with --conversation.", err=True)
     if output or as_json:
         with writing(output or "-") as write:
-            note_export(acting(None), "transcript", session=found.id)
+            note_export(acting(user), "transcript", session=found.id)
             write([json.dumps(jsonable(memory.export(thread.messages)), indent=2), "\n"])
     else:
         say("\n".join(line for message in thread.messages for line in _lines(message)))

@@ -75,8 +75,6 @@ def _conversation(request: Request, session: Session) -> dict[str, Any]:
     streams = last.status == Status.RUNNING and session.partial_key == last.key
     error = last.attempts[-1].get("error", "") if last.attempts and last.status not in FINISHED else ""
     masker = Masker.of(session) if waiting or streams or error else Masker()
-    # A sensitive value is recognised only once it is whole.
-    partial = masker.scrub(session.partial)[:-40] if masker.names else session.partial
     return {
         "session": session,
         "number": number,
@@ -85,7 +83,7 @@ def _conversation(request: Request, session: Session) -> dict[str, Any]:
         "earlier": max(end - SHOWN, 0),
         "later": end + SHOWN if end < len(everything) else 0,
         "unfinished": None if last.status in FINISHED else last,
-        "partial": partial if streams else "",
+        "partial": masker.scrub_partial(session.partial) if streams else "",
         "error": masker.scrub(error).removeprefix("RetryAfter: ").removeprefix("Pause: "),
         "instructions": [(signal.sent_by, masker.mask(loads(signal.value))) for signal in waiting],
         "pauses": session.pauses.filter(closed_at=None).only("id", "reason", "step", "session"),

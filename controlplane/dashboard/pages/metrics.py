@@ -150,8 +150,9 @@ def metric_rows(request: Request) -> HttpResponse:
 @requires(Role.VIEWER)
 def metric_export(request: Request) -> HttpResponseBase:
     scope, count = _asked_for(request)
-    note_export(request.actor, "metrics")
-    return download(request, behind.as_csv(scope, count), f"{count}.csv", behind.CSV)
+    lines = behind.as_csv(scope, count)
+    note_export(request.actor, "metrics", count=count)
+    return download(request, lines, f"{count}.csv", behind.CSV)
 
 
 urlpatterns = [

@@ -19,7 +19,7 @@ from sessions.actions.decide import NO_VALUE
 from sessions.actions.fork import CORRECTABLE, fork, preview_fork
 from sessions.actions.rollback import preview_rollback, rollback
 from sessions.calls import Lister
-from sessions.words import Reason, Role
+from sessions.words import CONVERSATION, Reason, Role
 
 _LONGEST_PREFILLED = 20_000
 
@@ -65,7 +65,7 @@ def fork_page(request: Request, session_id: UUID) -> HttpResponse:
         "step": step,
         "form": form,
         "correctable": step and step.kind in CORRECTABLE,
-        "has_agent": session.checkpoints.filter(facts__has_key="conversation").exists(),
+        "has_agent": session.checkpoints.filter(facts__has_key=CONVERSATION).exists(),
         "last": session.steps + 1,
     }
     return render(request, "review/fork.html", context)

@@ -85,12 +85,10 @@ def session(request: Request, session_id: UUID) -> HttpResponse:
         "output": steps.last_output(found, masker),
         "timeline": timeline(found, masker, whole_number(request.GET.get("to"), 0)),
         "relatives": list(relatives.order_by("-created_at")[:_MOST_RELATIVES]),
+        "partial": masker.scrub_partial(found.partial),
         "input": masker.mask(loads(found.input)),
         "result": masker.mask(loads(found.result)),
-        **{
-            name: masker.scrub(getattr(found, name) or "")
-            for name in ("key", "error", "waiting_for", "partial")
-        },
+        **{name: masker.scrub(getattr(found, name) or "") for name in ("key", "error", "waiting_for")},
     }
     return render(request, "sessions/overview.html", context, status=422 if request.method == "POST" else 200)
 
