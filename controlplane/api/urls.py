@@ -48,6 +48,7 @@ for module in import_all("controlplane.api.routes"):
 
 _urls = api.urls
 for route in _urls[0]:
+    assert route.callback
     route.callback = errors.explaining_methods(route.callback)
 
 urlpatterns = [path("", _urls), re_path("", errors.no_such_route)]
