@@ -29,10 +29,6 @@ _CHILDREN = """
     FROM agent_sessions_session
     WHERE id = ANY(%s::uuid[]) AND root = (SELECT root FROM agent_sessions_session WHERE id = %s)
 """
-_DEATHS = """
-    SELECT id, date_part('epoch', stopped_at) FROM agent_sessions_worker
-    WHERE id = ANY(%s) AND stopped_at IS NOT NULL AND NOT remote
-"""
 _KINDS = {kind.value: kind for kind in Kind}
 _STATUSES = {status.value: status for status in Status}
 
@@ -53,32 +49,35 @@ def load(session_id: UUID | str, token: str = "") -> Snapshot:
 
 def load_rest(claim: Claim, facts: str | bytes) -> Snapshot:
     """From what the SQL function `session_facts` gave."""
-    *head, overrides, inherited, pauses, signals, late, events = json.loads(facts)
+    *head, overrides, inherited, pauses, signals, late, deaths, has_blobs, short = json.loads(facts)
     session, snapshot = UUID(claim.session), Snapshot(claim, *head)
     snapshot.overrides = overrides
     snapshot.inherited = [Inherited(**entry | {"kind": Kind(entry["kind"])}) for entry in inherited]
     snapshot.decisions = [Decision(id, key, Reason(reason), *rest) for id, key, reason, *rest in pauses or ()]
     snapshot.signals = [Signal(*row) for row in signals or ()]
     snapshot.late = [Late(*row) for row in late or ()]
-    if events:
+    snapshot.deaths = dict(deaths or ())
+    if short:
+        steps, events = (part or [] for part in short)
+        snapshot.checkpoints = [_checkpoint(row, *row[12:]) for row in steps]
         events = [(*event[:5], bytes.fromhex(event[5])) for event in events]
     else:
         snapshot.checkpoints = _checkpoints(session)
-        snapshot.blobs = [Blob(*row) for row in _rows(_BLOBS, session)]
-        snapshot.children = _children(session, snapshot)
-        snapshot.deaths = _deaths(snapshot.checkpoints)
         events = _rows(_EVENTS, session)
+    snapshot.blobs = [Blob(*row) for row in _rows(_BLOBS, session)] if has_blobs else []
+    snapshot.children = _children(session, snapshot)
     snapshot.damage = damage(snapshot, events)
     return snapshot
+
+
+def _checkpoint(row: Any, attempts: Any, facts: Any) -> Checkpoint:
+    return Checkpoint(row[0], row[1], row[2], _KINDS[row[3]], _STATUSES[row[4]], *row[5:12], attempts, facts)
 
 
 def _checkpoints(session: UUID) -> list[Checkpoint]:
     rows = _rows(_CHECKPOINTS, session)
     parsed = from_json(f"[{','.join([f'[{row[12]},{row[13]}]' for row in rows])}]")  # far quicker as one
-    return [
-        Checkpoint(row[0], row[1], row[2], _KINDS[row[3]], _STATUSES[row[4]], *row[5:12], *both)
-        for row, both in zip(rows, parsed, strict=True)
-    ]
+    return [_checkpoint(row, *both) for row, both in zip(rows, parsed, strict=True)]
 
 
 def _children(session: UUID, snapshot: Snapshot) -> list[Child]:
@@ -92,9 +91,3 @@ def _children(session: UUID, snapshot: Snapshot) -> list[Child]:
             _rows(_CHILDREN, read, ids, session) if ids else ()
         )
     ]
-
-
-def _deaths(checkpoints: list[Checkpoint]) -> dict[int, float]:
-    attempts = [attempt for c in checkpoints if c.status not in FINISHED for attempt in c.attempts]
-    workers = [attempt["worker"] for attempt in attempts if "ended" not in attempt and "worker" in attempt]
-    return dict(_rows(_DEATHS, workers)) if workers else {}

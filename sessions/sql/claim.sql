@@ -41,8 +41,8 @@ BEGIN
     RETURN session_facts(p_session);
 END $$;
 
--- A session's own part of its snapshot, as `snapshot.py` reads it. One that has no steps yet brings its
--- few audit events along, so that its first turn needs no other query.
+-- A session's own part of its snapshot, as `snapshot.py` reads it. A short journal comes along, so that
+-- most turns need no other query; a long one is quicker to read as rows.
 CREATE OR REPLACE FUNCTION session_facts(p_session uuid) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     RETURN (
@@ -56,11 +56,19 @@ BEGIN
              FROM agent_sessions_signal WHERE session_id = s.id AND taken_by IS NULL),
             (SELECT json_agg(json_build_array(key, attempt, outcome, extract(epoch FROM at), result, error))
              FROM agent_sessions_lateresult WHERE session_id = s.id),
-            CASE WHEN steps = 0 AND inherited = '[]'
-                      AND NOT EXISTS (SELECT FROM agent_sessions_checkpoint WHERE session_id = s.id) THEN
+            (SELECT json_agg(json_build_array(id, date_part('epoch', stopped_at)))
+             FROM agent_sessions_worker WHERE stopped_at IS NOT NULL AND NOT remote AND id = ANY(ARRAY(
+                SELECT (jsonb_array_elements(attempts)->>'worker')::integer FROM agent_sessions_checkpoint
+                WHERE session_id = s.id AND status NOT IN ('done', 'raised')))),
+            EXISTS (SELECT FROM agent_sessions_blob WHERE session_id = s.id),
+            CASE WHEN steps <= 50 THEN json_build_array(
+                (SELECT json_agg(json_build_array(
+                    position, key, name, kind, status, arguments, date_part('epoch', started_at), revision,
+                    approved, result, promise, date_part('epoch', ended_at), attempts, facts) ORDER BY position)
+                 FROM agent_sessions_checkpoint WHERE session_id = s.id),
                 (SELECT json_agg(json_build_array(number, (extract(epoch FROM at) * 1000000)::bigint, actor,
                                                   action, details, encode(hash, 'hex')) ORDER BY number)
-                 FROM audit_event WHERE chain = s.id)
+                 FROM audit_event WHERE chain = s.id))
             END)::text
         FROM agent_sessions_session s WHERE id = p_session);
 END $$;

@@ -96,8 +96,9 @@ BEGIN
         SELECT n, w, id, position > steps OR progress_at < now() - interval '0.1 s' AS moves, position
         FROM given, LATERAL (
             SELECT id, steps, progress_at FROM agent_sessions_session s
-            WHERE id = (w->>0)::uuid AND token = (w->>1)::uuid AND crashes = 0
-              AND NOT (cancel_requested OR pause_requested OR rollback OR interrupted)
+            WHERE id = (w->>0)::uuid AND token = (w->>1)::uuid
+              AND NOT (cancel_requested OR pause_requested OR rollback)
+              AND (w->>10 = 'running' OR (crashes = 0 AND NOT interrupted))
               AND NOT (w->>2 = 't' AND ((SELECT held FROM agent_sessions_workflow WHERE name = s.workflow_id)
                                         OR (w->>9 = 'effect' AND effects_held())))
             FOR NO KEY UPDATE SKIP LOCKED) locked
