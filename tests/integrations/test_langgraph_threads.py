@@ -3,6 +3,7 @@
 import asyncio
 import random
 import sys
+import threading
 from datetime import UTC, datetime
 from decimal import Decimal
 from uuid import uuid4
@@ -61,6 +62,26 @@ def test_an_interrupt_is_answered_in_the_inbox_or_by_the_program():
     assert graph_of(asks).invoke(Command(resume="cake"), THREAD)["messages"][-1].content == "tea and cake"
     session.refresh_from_db()
     assert (session.state, open_pauses(session), journal.load(session.id).damage) == ("waiting", [], "")
+
+
+def test_an_interrupt_that_is_saved_before_the_state_that_led_to_it_stays_open():
+    class Overtaken(Checkpointer):
+        asked = threading.Event()
+
+        def put(self, config, checkpoint, metadata, versions):
+            assert metadata["step"] < 0 or self.asked.wait(60)
+            return super().put(config, checkpoint, metadata, versions)
+
+        def put_writes(self, config, writes, task_id, task_path=""):
+            super().put_writes(config, writes, task_id, task_path)
+            if "__interrupt__" in dict(writes):
+                self.asked.set()
+
+    graph = graph_of(asks).copy({"checkpointer": Overtaken()})
+    graph.invoke({"messages": ["Hello"]}, THREAD)
+    (pause,) = open_pauses(Session.objects.get())
+    decide(SYSTEM, pause.id, "answer", value="tea")
+    assert list(Checkpointer().answers(THREAD).resume.values()) == ["tea"]
 
 
 def test_processes_take_turns_on_a_thread(installation):

@@ -70,7 +70,7 @@ class Thread:
         self._append(f"node {name}", {"record": "writes", **header, "interrupts": stopped_at}, values)
         for interrupt in interrupts:
             if interrupt.id not in self.asked:
-                self._ask(interrupt, header["task"])
+                self._ask(interrupt, header)
 
     def finish(self, output: Any) -> None:
         self._append("graph_output", {"record": "output"}, output)
@@ -88,12 +88,12 @@ class Thread:
                     found[name] = self._call(checkpoint).perform(asking(Reason.QUESTION, "", {}))
             return found
 
-    def _ask(self, interrupt: Interrupt, task: str) -> None:
+    def _ask(self, interrupt: Interrupt, header: Header) -> None:
         value = to_jsonable_python(interrupt.value, fallback=str, bytes_mode="base64")
         words = value.get("question", value.get("message")) if isinstance(value, dict) else value
         message = words if isinstance(words, str) and words.strip() else "The graph waits for an answer."
         call = self._new("interrupt", Kind.QUESTION, {"value": value})
-        call.facts.update(interrupt=interrupt.id, task=task)
+        call.facts.update(interrupt=interrupt.id, task=header["task"], after=header["after"])
         # A pause request must not keep the question out of the journal: nothing else would ask it.
         call.new = False
         self.asked[interrupt.id] = call.checkpoint
@@ -125,7 +125,10 @@ class Thread:
                 self.history.add_state(header, packed)
                 if namespace := header["namespace"]:
                     return mark_of(namespace) if ":" in namespace else None
-                self.asked.clear()
+                # LangGraph saves in the background, so an interrupt may overtake the state that led to it.
+                self.asked = {
+                    n: asked for n, asked in self.asked.items() if asked.facts["after"] >= header["id"]
+                }
                 return ""
             case "writes":
                 self.history.add_writes(header, packed)
