@@ -2,7 +2,10 @@
 
 import re
 
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session as SignIn
 from django.db import IntegrityError, transaction
+from django.db.models.functions import Now
 
 from sessions.actions.ownership import hand_over
 from sessions.actors import ENGINE, SYSTEM, Actor
@@ -53,6 +56,7 @@ def disable_user(actor: Actor, name: str, *, successor: str | None = None) -> Us
         user.is_active = False
         user.save(update_fields=["is_active"])
         SignInCode.objects.filter(user=user).delete()
+        _sign_out(user)
         record(actor, "user.disabled", user=user.name)
     return user
 
@@ -66,6 +70,13 @@ def enable_user(actor: Actor, name: str) -> User:
         user.save(update_fields=["is_active"])
         record(actor, "user.enabled", user=user.name)
     return user
+
+
+def _sign_out(user: User) -> None:
+    """Or enabling them again would let a lost browser back in."""
+    for sign_in in SignIn.objects.filter(expire_date__gt=Now()).iterator():
+        if sign_in.get_decoded().get(SESSION_KEY) == str(user.id):
+            sign_in.delete()
 
 
 def _lock(name: str) -> User:

@@ -1,4 +1,5 @@
 import pytest
+from django.test import Client
 
 from sessions.actions.tokens import authenticate, issue_token
 from sessions.actions.users import change_user, disable_user, enable_user
@@ -45,3 +46,12 @@ def test_a_workflow_whose_owner_is_gone_runs_under_a_fallback_with_a_warning(tea
     disable_user(team.admin, "night")
     session = team.session()
     assert session.owner.name == "lead" and "'night'" in session.warning
+
+
+def test_enabling_a_user_again_lets_no_earlier_browser_back_in(team):
+    lost, other = Client(SERVER_NAME="localhost"), Client(SERVER_NAME="localhost")
+    lost.force_login(team.night.user)
+    other.force_login(team.lead.user)
+    disable_user(team.admin, "night")
+    enable_user(team.admin, "night")
+    assert (lost.get("/").status_code, other.get("/").status_code) == (302, 200)
