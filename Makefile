@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest
 JOBS ?= 2
 
 .DEFAULT_GOAL := help
-.PHONY: help demo install test test-brokers lint format wheel
+.PHONY: help demo install test test-long test-brokers lint format wheel
 
 help: ## List these targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /|/' | sort | awk -F'|' '{printf "%-16s %s\n", $$1, $$2}'
@@ -20,6 +20,9 @@ install: .venv/.development ## Install every extra and the development tools int
 test: install ## Run the tests; ARGS="tests/worker" picks some
 	@$(BIN)/python -m compileall -q audit sessions controlplane  # the tests start many processes
 	$(PYTEST) -n $(JOBS) --dist loadfile $(ARGS)
+
+test-long: install ## Run the longer journeys, in the browser and on real workers
+	$(PYTEST) -n $(JOBS) --dist loadfile -m "long and not slow" $(ARGS)
 
 test-brokers: install ## Run the broker's tests, with RabbitMQ too
 	$(PYTEST) -m "" tests/worker/test_broker.py

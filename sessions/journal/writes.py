@@ -118,8 +118,8 @@ def _write_child(session: Session, child: Child) -> None:
     inherited = {"parent": session, "root": session.root, "drill": session.drill}
     workflow = find_workflow(child.workflow)
     owner = None if workflow.owner else session.owner
-    # A prompt or an instruction was written for the parent's agent, not for its subagents.
-    overrides = {k: v for k, v in session.overrides.items() if k not in ("system", "instruction")}
+    # A prompt was written for the parent's agent, not for its subagents.
+    overrides = {k: v for k, v in session.overrides.items() if k != "system"}
     create(ENGINE, workflow, child.input, owner=owner, id=child.id, overrides=overrides, **inherited)
 
 

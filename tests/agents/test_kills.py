@@ -21,6 +21,8 @@ from tests.support.sessions import begin, pause_of, result_of
 from tests.support.target import Target
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.timeout(900)
 def test_every_recorded_conversation_survives_a_kill_and_a_change_of_provider(

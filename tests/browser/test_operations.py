@@ -15,6 +15,8 @@ from tests.support.sessions import reaches
 from tests.support.target import Target
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def team(shared_installation):

@@ -10,6 +10,8 @@ from tests.browser.checks import assert_accessible
 from tests.review.conftest import models, order, target, worker  # noqa: F401
 from tests.support.sessions import begin, pause_of, reaches
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def olga(shared_installation):

@@ -2,10 +2,14 @@ import json
 import stat
 from contextlib import closing
 
+import pytest
+
 from sessions.actions.decide import decide
 from sessions.actors import SYSTEM
 from tests.support.embedded import Home
 from tests.support.sessions import begin, pause_of, reaches
+
+pytestmark = pytest.mark.long
 
 EXAMPLE = "controlplane.examples.refund"
 

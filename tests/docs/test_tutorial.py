@@ -7,9 +7,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from tests.support.embedded import Home
 from tests.support.installation import ROOT
 from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.long
 
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LOOKING = ("controlplane show", "grep")  # A reader is slower than a worker, so these may be repeated.

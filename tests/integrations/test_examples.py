@@ -5,6 +5,8 @@ from sessions.actors import SYSTEM
 from tests.support import desk
 from tests.support.sessions import pause_of, result_of
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def ticket(shop, providers):

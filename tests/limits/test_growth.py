@@ -7,6 +7,8 @@ import pytest
 
 from tests.benchmarks.growth import ALLOWED, CASES, peak_bytes, prepare
 
+pytestmark = pytest.mark.long
+
 
 def calls(work):
     with cProfile.Profile() as profile:
