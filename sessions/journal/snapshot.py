@@ -59,7 +59,7 @@ def load_rest(claim: Claim, facts: str | bytes) -> Snapshot:
     snapshot.deaths = dict(deaths or ())
     if short:
         steps, events = (part or [] for part in short)
-        snapshot.checkpoints = [_checkpoint(row, *row[12:]) for row in steps]
+        snapshot.checkpoints = [_checkpoint(row, row[12:]) for row in steps]
         events = [(*event[:5], bytes.fromhex(event[5])) for event in events]
     else:
         snapshot.checkpoints = _checkpoints(session)
@@ -70,14 +70,14 @@ def load_rest(claim: Claim, facts: str | bytes) -> Snapshot:
     return snapshot
 
 
-def _checkpoint(row: Any, attempts: Any, facts: Any) -> Checkpoint:
-    return Checkpoint(row[0], row[1], row[2], _KINDS[row[3]], _STATUSES[row[4]], *row[5:12], attempts, facts)
+def _checkpoint(row: Any, parsed: list[Any]) -> Checkpoint:
+    return Checkpoint(row[0], row[1], row[2], _KINDS[row[3]], _STATUSES[row[4]], *row[5:12], *parsed)
 
 
 def _checkpoints(session: UUID) -> list[Checkpoint]:
     rows = _rows(_CHECKPOINTS, session)
     parsed = from_json(f"[{','.join([f'[{row[12]},{row[13]}]' for row in rows])}]")  # far quicker as one
-    return [_checkpoint(row, *both) for row, both in zip(rows, parsed, strict=True)]
+    return [_checkpoint(row, both) for row, both in zip(rows, parsed, strict=True)]
 
 
 def _children(session: UUID, snapshot: Snapshot) -> list[Child]:
