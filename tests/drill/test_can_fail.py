@@ -32,6 +32,7 @@ def test_without_fencing(drill, tmp_path):
     source = without(
         tmp_path / "source",
         ("sessions/sql/journal.sql", "WHERE id = p_session AND token = p_token", "WHERE id = p_session"),
+        ("sessions/sql/journal.sql", " AND token = (w->>1)::uuid", ""),
         ("sessions/journal/writes.py", "if str(session.token) != claim.token:", "if False:"),
     )
     found = failures(drill, source, "--only", "freeze", "--faults", 4, "--sessions", 120)
