@@ -1,10 +1,11 @@
 """Taking sessions back from a worker that died, froze or was cut off."""
 
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Q
 from django.db.models.functions import Now
@@ -32,7 +33,9 @@ class Lost(NamedTuple):
 def take_back(*claims: Lost, only_if_expired: bool = False) -> None:
     """Passes over a session that has finished or is locked, or that another sweeper took first."""
     onsets = {(claim.session, claim.token): claim.onset for claim in claims}
-    expired = Q(lease_until__lt=Now()) if only_if_expired else Q()
+    # A heartbeat passes over a row that is being written, so a write counts as one.
+    silent = Q(progress_at__lt=Now() - timedelta(seconds=settings.LEASE_SECONDS))
+    expired = Q(lease_until__lt=Now()) & silent if only_if_expired else Q()
     by_worker: defaultdict[Any, dict[Session, datetime]] = defaultdict(dict)
     for session in transitions.lock_free(Q(id__in=[claim.session for claim in claims]) & expired):
         if session.token and (onset := onsets.get((session.id, session.token))):

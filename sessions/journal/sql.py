@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 MAX_PARTIAL = 100_000
 _COMPLETE = wire.Function.named("complete_plainly", 4)
 _CLAIM = wire.Function.named("claim_session", 5)
-# A locked row is being written by its driver, and the next heartbeat is soon enough for it.
+# A locked row is being written by its driver, which keeps its claim as a heartbeat would.
 _HEARTBEAT = """
     WITH held AS (
         SELECT s.id, s.token FROM agent_sessions_session s

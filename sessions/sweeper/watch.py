@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 class Watch:
     def __init__(self, link: psycopg.Connection[Any]) -> None:
+        link.execute("SET lock_timeout = '200ms'")
         self._link = link
         self._conditions: dict[ModuleType, str] = {}
 
@@ -20,9 +21,9 @@ class Watch:
         try:
             sql = f"SELECT {', '.join(map(self._condition, duties))}"
             found = self._link.execute(sql.encode(), prepare=True).fetchone() or ()
-        except psycopg.OperationalError:
-            raise
-        except psycopg.Error as error:  # one duty's bad query must not stop the others
+        except psycopg.Error as error:  # one duty's bad query or locked table must not stop the others
+            if self._link.closed:
+                raise
             log.debug("The sweeper could not tell which duties have work: %s", error)
             return list(duties)
         return [duty for duty, has_work in zip(duties, found, strict=True) if has_work]

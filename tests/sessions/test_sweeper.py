@@ -1,18 +1,23 @@
 import uuid
+from datetime import timedelta
 from types import ModuleType
 
+import psycopg
 import pytest
+from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from sessions.actions.effect_hold import inspect
+from sessions.actions.effect_hold import effects_held, inspect
 from sessions.journal import SqlJournal
 from sessions.models import Incident, Interruption, Session, Worker
 from sessions.plugins import import_all
-from sessions.protocol import Claim
+from sessions.protocol import Checkpoint, Claim, Write
 from sessions.recovery import PAUSE_AFTER, Lost, take_back
 from sessions.sweeper import in_batches
+from sessions.sweeper.duties import lost_workers, outbox, restores
 from sessions.sweeper.watch import Watch
+from sessions.words import Kind, Status
 from tests.ownership.team import Team, events
 
 
@@ -33,6 +38,37 @@ def test_a_duty_with_a_bad_query_stops_no_other(transactional_db):
     bad, good = ModuleType("bad"), ModuleType("good")
     bad.WHEN, good.WHEN = ["SELECT FROM nowhere"], ["SELECT 1"]
     assert "good" in with_work([bad, good])
+
+
+def test_a_locked_table_stops_no_other_duty(transactional_db):
+    Worker.objects.create(name="dead")
+    with psycopg.connect(settings.DIRECT_DATABASE, dbname=connection.settings_dict["NAME"]) as upkeep:
+        upkeep.execute("SET idle_in_transaction_session_timeout = '60s'; LOCK agent_sessions_delivery")
+        assert "lost_workers" in with_work([lost_workers, outbox])
+        assert upkeep.execute("SELECT 1").fetchone(), "The watch waited for the lock."
+
+
+def test_a_restore_is_noticed_on_a_connection_that_had_seen_none(db):
+    inspect()
+    assert not effects_held()
+    assert with_work([restores]) == []
+    with connection.cursor() as cursor:  # as a promotion does, to a sweeper that waited on the standby
+        cursor.execute("""CREATE OR REPLACE FUNCTION database_identity() RETURNS jsonb
+                          RETURN '{"timeline": "later"}'::jsonb""")
+    assert with_work([restores]) == ["restores"]
+
+
+def test_a_session_that_is_being_written_outlives_its_lease(transactional_db):
+    team, journal = Team(), SqlJournal(Worker.objects.create(name="busy").id, patient=False)
+    busy, silent = claims = [Claim(str(team.session().id), str(uuid.uuid4())) for _ in range(2)]
+    assert all(map(journal.claim, claims))
+    long_ago = timezone.now() - timedelta(hours=1)
+    Session.objects.update(lease_until=long_ago, progress_at=long_ago)
+    journal.begin(busy, Write(Checkpoint(1, "read#1", "read", Kind.STEP, Status.RUNNING, "{}", 1.0, 1)))
+    take_back(
+        *[Lost(*row, long_ago) for row in Session.objects.values_list("id", "token")], only_if_expired=True
+    )
+    assert [Session.objects.get(id=claim.session).state for claim in (busy, silent)] == ["running", "queued"]
 
 
 def test_a_bad_row_stops_none_of_its_batch(db):

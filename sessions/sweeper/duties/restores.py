@@ -5,7 +5,9 @@ from sessions.actions.effect_hold import inspect
 EVERY = 2.0
 WHEN = [
     "SELECT WHERE NOT EXISTS (SELECT FROM agent_sessions_effecthold)",
-    "SELECT FROM agent_sessions_effecthold WHERE since IS NULL AND effects_held()",
+    # Not `effects_held()`, which remembers its answer: this connection may have outlived a promotion.
+    """SELECT FROM agent_sessions_effecthold, jsonb_each(database_identity()) AS fact
+       WHERE since IS NULL AND identity -> fact.key <> fact.value""",
 ]
 
 
