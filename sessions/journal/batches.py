@@ -5,6 +5,7 @@ A round trip and a commit cost more than the write itself. A lone write waits fo
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -31,15 +32,18 @@ class Batches(Generic[T]):
     def __init__(self, alone: Callable[[T], bytes], together: Callable[[list[T]], Sequence[bytes]]) -> None:
         self._alone, self._together = alone, together
         self._lock = threading.Lock()
-        self._busy = False
+        self._sent: float | None = None  # when the write that is on its way set out
         self._waiting: list[_Waiter[T]] = []
 
     def send(self, item: T) -> bytes:
+        waiter, sent, now = None, self._sent, time.monotonic()
+        if sent is not None and now - sent > PATIENCE:
+            return self._alone(item)
         with self._lock:
-            waiter = _Waiter(item) if self._busy else None
-            self._busy = True
-            if waiter:
-                self._waiting.append(waiter)
+            if self._sent is None:
+                self._sent = now
+            else:
+                self._waiting.append(waiter := _Waiter(item))
         if waiter is None:
             try:
                 return self._alone(item)
@@ -74,8 +78,8 @@ class Batches(Generic[T]):
 
     def _pass_on(self) -> None:
         with self._lock:
-            self._busy = bool(self._waiting)
-            if self._busy:
+            self._sent = time.monotonic() if self._waiting else None
+            if self._waiting:
                 leader = self._waiting.pop(0)
                 leader.leads = True
                 leader.called.release()

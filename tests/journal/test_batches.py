@@ -75,6 +75,19 @@ def test_a_write_that_hangs_holds_up_no_other():
     assert answers == [b"a alone", b"b alone"]
 
 
+def test_no_write_waits_behind_one_that_is_known_to_hang(monkeypatch):
+    behind = Behind()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(behind.lane.send, b"first")
+        assert behind.arrived.wait(60)
+        try:
+            monkeypatch.setattr(batches, "PATIENCE", 0)
+            monkeypatch.setattr(batches, "_Waiter", lambda item: pytest.fail("It queued."))
+            assert behind.lane.send(b"a") == b"a alone"
+        finally:
+            behind.let_through.set()
+
+
 def checkpoint(status, kind=Kind.STEP, **fields):
     return Checkpoint(1, 'say "é"\\#1', "say", kind, status, "{}", 1_700_000_000.5, 1, **fields)
 
