@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from sessions.actions.start import find_workflow
 from sessions.actors import Actor
@@ -18,6 +18,14 @@ from sessions.values import clean
 from sessions.words import Reason, Role, State
 
 Word = TypeVar("Word", bound=StrEnum)
+SORTS = {
+    "workflow": "workflow_id",
+    "state": "state",
+    "owner": "owner_name",
+    "steps": "steps",
+    "started": "created_at",
+}
+NEWEST_FIRST = "-started"
 
 
 def sessions(
@@ -30,8 +38,9 @@ def sessions(
     since: str = "",
     until: str = "",
     parent: UUID | None = None,
+    sort: str = "",
 ) -> QuerySet[Session]:
-    """Newest first. `search` is the beginning of a session's id, its key, or one of its labels."""
+    """`search` is the beginning of a session's id, its key, or one of its labels."""
     rows = _sessions_of(actor, workflow, owner).select_related("owner", "workflow")
     if states := _words(State, state):
         rows = rows.filter(state__in=states)
@@ -45,7 +54,18 @@ def sessions(
         rows = rows.filter(created_at__lte=parse_moment(until, "Until", end_of_day=True))
     if parent:
         rows = rows.filter(parent=parent)
-    return rows.defer("input", "result", "partial", "inherited").order_by("-created_at", "-id")
+    return sorted_by(rows.defer("input", "result", "partial", "inherited"), sort)
+
+
+def sorted_by(rows: QuerySet[Session], sort: str) -> QuerySet[Session]:
+    """`sort` is one of `SORTS`, with a minus before it to descend."""
+    sort = sort.strip().lower() or NEWEST_FIRST
+    sign, column = "-" * sort.startswith("-"), sort.removeprefix("-")
+    if column not in SORTS:
+        raise Invalid(f"Sessions cannot be sorted by {column!r:.60}.{suggest(column, SORTS)}")
+    if column == "owner":  # a cursor reads its columns from the row itself
+        rows = rows.annotate(owner_name=F("owner__name"))
+    return rows.order_by(*dict.fromkeys([sign + SORTS[column], f"{sign}created_at", f"{sign}id"]))
 
 
 def open_pauses(

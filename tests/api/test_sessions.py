@@ -147,6 +147,22 @@ def test_paging_skips_nothing_while_the_list_shrinks(api):
     assert sorted(seen) == sorted(opened)
 
 
+@pytest.mark.parametrize("sort", ["workflow", "state", "owner", "steps", "started"])
+def test_a_sorted_list_pages_in_both_directions(api, sort):
+    agent = client_for("root", "admin", ["refund"])
+    made = [start(caller).json()["id"] for caller in (agent, api, agent, api, api)]
+    api.post(f"/sessions/{made[3]}/pause")
+    Session.objects.filter(id=made[1]).update(steps=7)
+    shown, field = [api.get(f"/sessions/{id}").json() for id in made], sort.replace("started", "created_at")
+    rising = [session["id"] for session in sorted(shown, key=lambda session: session[field])]
+    for asked, expected in ((sort, rising), (f" -{sort.upper()}", rising[::-1])):
+        seen, cursor = [], ""
+        while cursor is not None:
+            found = api.get("/sessions", sort=asked, limit=2, cursor=cursor).json()
+            seen, cursor = [*seen, *(session["id"] for session in found["items"])], found["next"]
+        assert seen == expected
+
+
 def test_filters(api):
     paused = start(api, order_id="B-2").json()["id"]
     start(api)
@@ -154,7 +170,7 @@ def test_filters(api):
     for query in ({"state": " Paused,failed"}, {"search": "b-2", "owner": "OLGA"}):
         assert [found["id"] for found in api.get("/sessions", **query).json()["items"]] == [paused]
     assert "Did you mean 'paused'" in api.get("/sessions", state="pasued").json()["detail"]
-    for query in ({"cursor": "x"}, {"cursor": "WzEsMl0="}, {"limit": 201}):
+    for query in ({"cursor": "x"}, {"cursor": "WzEsMl0="}, {"limit": 201}, {"sort": "token"}):
         assert api.get("/sessions", **query).status_code == 422
 
 

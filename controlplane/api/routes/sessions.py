@@ -44,6 +44,9 @@ class SessionFilters(Paging):
     since: str = Field("", description="Started since: a date, a time (UTC unless it says) or how long ago.")
     until: str = Field("", description="As `since`. A date includes that day.")
     parent: UUID | None = Field(None, description="Only this session's children.")
+    sort: str = Field(
+        listings.NEWEST_FIRST, description=f"One of {', '.join(listings.SORTS)}. A minus before it descends."
+    )
 
 
 class SignalToSend(Input):
@@ -63,7 +66,7 @@ def start_session(request: Request, body: Start, response: HttpResponse) -> Stat
 
 @router.get("/sessions", response=Page[SessionSummary], auth=AGENTS_TOO)
 def list_sessions(request: Request, query: Query[SessionFilters]) -> dict[str, Any]:
-    """Newest first."""
+    """Newest first, unless `sort` says otherwise."""
     rows = listings.sessions(request.auth, **query.model_dump(exclude={"limit", "cursor"}))
     return page(rows, query, session_summary)
 

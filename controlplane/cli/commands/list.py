@@ -17,9 +17,12 @@ from controlplane.cli.output import first, print_json, print_table, short
 @click.option("--since", default="", help="Started since: a date, a time (UTC) or how long ago, such as 7d.")
 @click.option("--until", default="", help="A date includes that day.")
 @click.option("--parent", metavar="SESSION", help="Only this session's children.")
+@click.option("--sort", default="", help="workflow, state, owner, steps or started; -steps descends.")
 @limit_option
 @json_option
-def command(state: tuple[str, ...], parent: str | None, limit: int, as_json: bool, **filters: str) -> None:
+def command(
+    state: tuple[str, ...], parent: str | None, sort: str, limit: int, as_json: bool, **filters: str
+) -> None:
     """List sessions, newest first.
 
     \b
@@ -31,7 +34,9 @@ def command(state: tuple[str, ...], parent: str | None, limit: int, as_json: boo
     from controlplane.api.shapes import session_summary
     from sessions.actors import SYSTEM
 
-    rows = listings.sessions(SYSTEM, state=state, parent=session_id(parent) if parent else None, **filters)
+    rows = listings.sessions(
+        SYSTEM, state=state, parent=session_id(parent) if parent else None, sort=sort, **filters
+    )
     found = [session_summary(session) for session in first(rows, limit)]
     if as_json:
         print_json(found)

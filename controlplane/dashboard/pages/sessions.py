@@ -25,13 +25,6 @@ from sessions.actions.start import find_workflow, start
 from sessions.models import Interruption, Session, User, Workflow
 from sessions.words import Role, State
 
-_SORTS = {
-    "workflow": "workflow_id",
-    "state": "state",
-    "owner": "owner__name",
-    "steps": "steps",
-    "started": "created_at",
-}
 _STATES = sorted(State, key=lambda state: state != State.PAUSED)
 _DONE = {
     "pause": "Paused",
@@ -117,11 +110,8 @@ def sessions(request: Request) -> HttpResponse:
         _apply_to_each(request, bulk.cleaned_data)
         return redirect(request.get_full_path())
     filters, sort = Filters(request), request.GET.get("sort", "")
-    sort = sort if sort.removeprefix("-") in _SORTS else "-started"
-    sign, column = "-" * sort.startswith("-"), sort.removeprefix("-")
-    rows = filters.sessions().order_by(
-        *dict.fromkeys([sign + _SORTS[column], f"{sign}created_at", f"{sign}id"])
-    )
+    sort = sort if sort.removeprefix("-") in listings.SORTS else listings.NEWEST_FIRST
+    rows = listings.sorted_by(filters.sessions(), sort)
     page = paginate(request, rows.values_list("id", flat=True))  # ids alone sort several times as fast
     page.rows = list(listing.rows(rows.filter(id__in=page.rows)))
     everything = filters.sessions(in_any_state=True).order_by().values("id")
