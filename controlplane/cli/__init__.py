@@ -5,6 +5,7 @@ Listing the commands imports all those modules, so each imports Django and the l
 
 import difflib
 import importlib
+import os
 import pkgutil
 from typing import Any
 
@@ -13,6 +14,7 @@ import click
 from controlplane import config
 from controlplane.cli import commands
 from controlplane.cli.mistakes import explained
+from controlplane.cli.variables import misspellings
 
 
 class Commands(click.Group):
@@ -37,6 +39,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with explained():
             config.load_env_file()
+            for warning in misspellings(os.environ):
+                click.echo(warning, err=True)
             return super().invoke(ctx)
 
 

@@ -2,7 +2,9 @@ import os
 from unittest import mock
 
 import pytest
+from click.testing import CliRunner
 
+from controlplane.cli import main
 from controlplane.config import InstallationError, load_env_file
 
 TEXT = "# ours\nCONTROLPLANE_LOG_FORMAT = json \n\nexport SHOP='Café #1'\nSET=file\n"
@@ -41,3 +43,15 @@ def test_a_mistake_is_named_without_its_value(tmp_path, raw, message):
     with pytest.raises(InstallationError, match=message) as caught:
         loaded(tmp_path, raw)
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_misspelt_name_is_pointed_out_and_a_strangers_is_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".env").write_text("CONTROLPLANE_DATABSE_URL=hunter2\nCONTROLPLANE_SERVICE_HOST=a\n")
+    with mock.patch.dict(os.environ, {"CONTROLPLANE_LOG_LEVEL": "info"}, clear=True):
+        ran = CliRunner().invoke(main, ["list", "--help"])
+    assert ran.exit_code == 0
+    assert (
+        ran.stderr
+        == "Warning: CONTROLPLANE_DATABSE_URL has no effect. Did you mean CONTROLPLANE_DATABASE_URL?\n"
+    )

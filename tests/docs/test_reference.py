@@ -1,5 +1,6 @@
 import re
 
+from controlplane.cli.variables import KNOWN
 from controlplane.observability.metrics import GAUGES
 from tests.support.installation import ROOT
 
@@ -11,7 +12,7 @@ def test_the_configuration_page_lists_exactly_the_variables_that_the_code_reads(
     files = [file for package in ("controlplane", "sessions") for file in (ROOT / package).rglob("*.py")]
     source = "".join(file.read_text() for file in files)
     read = {*re.findall(NAMED, source), *re.findall(READ, source), *re.findall(r'"(OIDC_[A-Z_]+)"', source)}
-    assert set(re.findall(NAMED, (ROOT / "docs/configuration.md").read_text())) == read
+    assert set(re.findall(NAMED, (ROOT / "docs/configuration.md").read_text())) == read == set(KNOWN)
 
 
 def test_the_deployment_page_lists_every_metric():
