@@ -96,24 +96,31 @@ def multiply(stage, model, column, original, numbers, *renewed):
     )
 
 
-def waiting(stage, rounds):
+def waiting(stage, rounds, counts=(2, 100_000)):
     """Half wait for a timer, and half for a person."""
     with stage.worker() as worker, stage.web() as web:
         (asleep,) = stage.await_state([stage.begin("idle")], "waiting")
         (paused,) = stage.await_state([stage.begin("undecided")], "paused")
         wait_until(paused.pauses.filter(tell_at=None).exists, "the owner to be told")
-        present = 1
-        for count in (100_000, 1_000_000):
-            numbers, present = (present, count // 2), count // 2
+        parts = {"PostgreSQL": stage.postgres.child, "web": web, "worker": worker}
+        for count in counts:
+            numbers = Session.objects.filter(state="paused").count(), count // 2
             for session in (asleep, paused):
                 multiply(stage, Session, "id", session.id, numbers, "id", "root")
             multiply(stage, Pause, "session_id", paused.id, numbers, "id", "session_id")
             stage.database.execute("VACUUM ANALYZE")
             stage.database.execute("CHECKPOINT")
-            before = stage.cpu_seconds(worker, web)
+            before = {name: cpu_seconds(child) for name, child in parts.items()}
             time.sleep(90)  # the longest that the sweeper rests between two looks at every session
-            share = (stage.cpu_seconds(worker, web) - before) / 90
-            print(
-                f"{count:,} sessions at rest: {share:.1%} of a core for PostgreSQL, web and worker",
-                flush=True,
-            )
+            shares = {name: (cpu_seconds(child) - before[name]) / 90 for name, child in parts.items()}
+            each = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
+            print(f"{count:,} sessions at rest: {sum(shares.values()):.1%} of a core ({each})", flush=True)
+
+
+def million_waiting(stage, rounds):
+    waiting(stage, rounds, [1_000_000])
+
+
+def cpu_seconds(child):
+    parent = psutil.Process(child.pid)
+    return sum(sum(process.cpu_times()[:4]) for process in (parent, *parent.children()))

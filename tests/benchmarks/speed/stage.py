@@ -7,7 +7,6 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import psycopg
 from django.db.models import Max
 
@@ -120,8 +119,3 @@ class Stage:
         began = time.time()
         started = [self.begin("steps", count=count) for _ in range(sessions)]
         return self.await_state(started, "completed").aggregate(at=Max("ended_at"))["at"].timestamp() - began
-
-    def cpu_seconds(self, *children):
-        processes = [psutil.Process(child.pid) for child in (self.postgres.child, *children)]
-        processes += [process for parent in list(processes) for process in parent.children()]
-        return sum(sum(process.cpu_times()[:4]) for process in processes)
