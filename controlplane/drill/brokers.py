@@ -29,7 +29,7 @@ class Server:
             )
         self.program, self.folder = program, folder / self.name
         self.folder.mkdir(mode=0o700)
-        self.port, self.password = ports.free(HOST, 0), secrets.token_hex(16)
+        self.port, self.password = ports.free(HOST), secrets.token_hex(16)
         self.child: Child | None = None
 
     def start(self) -> None:
@@ -91,7 +91,7 @@ class RabbitMQ(Server):
         super().__init__(folder)
         self.url = f"amqp://drill:{self.password}@{HOST}:{self.port}//"
         (self.folder / "rabbitmq.conf").write_text(f"default_user = drill\ndefault_pass = {self.password}\n")
-        self._names_port = ports.free(HOST, 0)
+        self._names_port = ports.free(HOST)
         self._names: Child | None = None
 
     def start(self) -> None:
@@ -106,7 +106,7 @@ class RabbitMQ(Server):
             RABBITMQ_NODENAME="drill@localhost",
             RABBITMQ_NODE_IP_ADDRESS=HOST,
             RABBITMQ_NODE_PORT=self.port,
-            RABBITMQ_DIST_PORT=ports.free(HOST, 0),
+            RABBITMQ_DIST_PORT=ports.free(HOST),
             RABBITMQ_CONF_ENV_FILE=os.devnull,
             RABBITMQ_CONFIG_FILE=self.folder / "rabbitmq.conf",
             RABBITMQ_MNESIA_BASE=self.folder / "data",

@@ -19,11 +19,14 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def free(host: str, preferred: int) -> int:
-    """The preferred port if nothing listens there, or else any other."""
+def free(host: str, preferred: int = 0) -> int:
+    """A port for a server that is about to start: the preferred one if nothing listens there."""
     try:
         probe = socket.create_server((host, preferred))
     except (OSError, OverflowError):
         probe = socket.create_server((host, 0))
-    with probe:
+    # A connection that our end closes first leaves the port in TIME_WAIT. For that minute the system
+    # gives it to nobody else, while a server that names it, with the usual SO_REUSEADDR, can listen.
+    with probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return int(probe.getsockname()[1])

@@ -11,7 +11,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -21,6 +20,7 @@ import psycopg
 from django.conf import settings
 from django.db import connection
 
+from controlplane.embedded import ports
 from controlplane.embedded.child import CONTROLPLANE, Child
 from tests.support.waiting import wait_until
 
@@ -28,8 +28,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return ports.free("127.0.0.1")
 
 
 def answers(url):
