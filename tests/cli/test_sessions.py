@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from audit.models import Event
+from controlplane.api.listings import SORTS
 from controlplane.cli.typed import keyword_arguments
 from controlplane.sdk.signature import Signature
 from sessions.actions.users import add_user
@@ -155,3 +156,8 @@ def test_an_export_of_metrics_is_on_record_under_the_user_who_took_it():
     assert run("metrics", "--csv", "-", env={"CONTROLPLANE_USER": "vera"}).exit_code == 0
     event = Event.objects.get(action="metrics.exported")
     assert (event.actor, event.facts) == ("vera", {"count": "interrupted"})
+
+
+def test_the_help_names_every_sort():
+    described = run("list", "--help").stdout.split("--sort")[1].split("--limit")[0]
+    assert [name for name in SORTS if name not in described] == []

@@ -40,7 +40,7 @@ class Filters(Form):
     q = TextField(
         label="Search",
         required=False,
-        widget=forms.SearchInput({"placeholder": "An order, a customer, a key or an id"}),
+        widget=forms.SearchInput({"placeholder": "Order, customer, key or id"}),
     )
     workflow = TextField(required=False, widget=forms.Select)
     owner = TextField(required=False, widget=forms.Select)
