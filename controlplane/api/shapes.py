@@ -175,6 +175,15 @@ def session_detail(actor: Actor, session_id: UUID | str) -> SessionDetail:
     )
 
 
+def pause_details(pauses: list[Pause]) -> list[PauseDetail]:
+    details = []
+    for at in range(0, len(pauses), 200):  # a masker reads its whole session, so not all at once
+        batch = pauses[at : at + 200]
+        maskers = Masker.of_each([pause.session for pause in batch])
+        details += [pause_detail(pause, maskers[pause.session_id]) for pause in batch]
+    return details
+
+
 def pause_detail(pause: Pause, masker: Masker | None = None) -> PauseDetail:
     masker = masker or Masker.of(pause.session)
     return PauseDetail(

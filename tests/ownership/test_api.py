@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from audit.models import Event
 from sessions.actions.tokens import authenticate
@@ -8,6 +10,8 @@ from sessions.masking import MASK
 from sessions.models import Delivery, Incident, Session, User, Worker, Workflow
 from sessions.sweeper.duties import stalls
 from sessions.values import dumps
+from tests.api.openapi import document
+from tests.ownership.crowd import crowd
 from tests.ownership.team import backdate, events
 from tests.support.api import client_for
 
@@ -176,3 +180,22 @@ def test_exports_of_metrics_and_reports_are_audited(team, api):
         ("night", "metrics.exported"),
         ("night", "report.exported"),
     ]
+
+
+def test_query_counts_do_not_grow_with_rows(team, admin):
+    routes = json.loads(document())["paths"]
+    paths = [path.removeprefix("/api/v1") for path in routes if "get" in routes[path] and "{" not in path]
+
+    def counts():
+        incident = f"/incidents/{Incident.objects.get(fingerprint='refund').id}"
+        for path in [*paths, incident, f"{incident}/sessions", "/users/lead/tokens"]:
+            with CaptureQueriesContext(connection) as queries:
+                response = admin.get(path)
+                assert response.status_code == 200 and response.getvalue(), path
+            yield path, len(queries)
+
+    crowd(team, "one")
+    admin.get("/me")  # a token's first use is written down
+    few = dict(counts())
+    crowd(team, "two"), crowd(team, "three")
+    assert "/pauses" in few and dict(counts()) == few

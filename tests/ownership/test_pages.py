@@ -1,6 +1,5 @@
 import html
 import re
-from uuid import uuid4
 
 import pytest
 from django.db import connection
@@ -10,11 +9,10 @@ from django.test.utils import CaptureQueriesContext
 
 from sessions.actions.status_links import issue_status_link, revoke_status_links
 from sessions.actions.tokens import authenticate, issue_token
-from sessions.actions.users import add_user
-from sessions.models import Address, Checkpoint, Incident, Session, Token, User, Worker, Workflow
-from sessions.sweeper.duties import stalls
+from sessions.models import Checkpoint, Incident, Token, User, Worker, Workflow
 from tests.measures.past import fill
-from tests.ownership.team import backdate, told
+from tests.ownership.crowd import crowd
+from tests.ownership.team import backdate
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PAGES = ["/incidents/", "/metrics/resumes/", "/metrics/resumes/rows/", "/workflows/", "/workers/", "/people/"]
@@ -25,30 +23,6 @@ def browser(actor):
     client = Client()
     client.force_login(actor.user)
     return client
-
-
-def crowd(team, name):
-    """One more of everything that the pages list."""
-    user = add_user(team.admin, f"user-{uuid4().hex}", "operator", email="user@example.com")
-    sheet = {"description": name, "runbook": name, "done": name, "owner": name, "escalate_to": [name]}
-    team.workflow(name, **sheet, effects=[{"name": name, "promise": name}], labels=["order"])
-    for step in ("refund", name):
-        team.pause(
-            "error",
-            team.session(name, {"order": name}, owner=user.name),
-            message=name,
-            step=step,
-            fingerprint=step,
-        )
-    claim = {
-        "worker": Worker.objects.create(name=name, workflows=[name]),
-        "token": uuid4(),
-        "lease_until": Now(),
-    }
-    Session.objects.filter(id=team.session().id).update(state="running", **claim)
-    Address.objects.create(user=user, channel="email", target="user@example.com")
-    issue_token(team.admin, team.lead.user, label=name)
-    backdate(Session.objects.all(), "queued_at", "progress_at", hours=1), stalls.run(), told()
 
 
 def test_query_counts_do_not_grow_with_rows(team):

@@ -7,7 +7,7 @@ from controlplane.api import listings
 from controlplane.api.auth import Request
 from controlplane.api.bodies import Input
 from controlplane.api.paging import Page, Paging, page
-from controlplane.api.shapes import PauseDetail, pause_detail
+from controlplane.api.shapes import PauseDetail, pause_detail, pause_details
 from sessions.actions.decide import NO_VALUE, decide
 from sessions.errors import NotFound
 from sessions.models import Pause
@@ -36,7 +36,8 @@ class DecisionToMake(Input):
 def list_pauses(request: Request, query: Query[PauseFilters]) -> dict[str, Any]:
     """The inbox: open pauses, oldest first."""
     rows = listings.open_pauses(request.auth, **query.model_dump(exclude={"limit", "cursor"}))
-    return page(rows, query, pause_detail)
+    found = page(rows, query, lambda pause: pause)
+    return {**found, "items": pause_details(found["items"])}
 
 
 @router.get("/pauses/{id}", response=PauseDetail)

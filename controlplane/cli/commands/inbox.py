@@ -20,11 +20,11 @@ def command(reason: tuple[str, ...], workflow: str, owner: str, limit: int, as_j
     """
     join()
     from controlplane.api import listings
-    from controlplane.api.shapes import pause_detail
+    from controlplane.api.shapes import pause_details
     from sessions.actors import SYSTEM
 
     rows = listings.open_pauses(SYSTEM, reason=reason, workflow=workflow, owner=owner)
-    found = [pause_detail(pause) for pause in first(rows, limit)]
+    found = pause_details(first(rows, limit))
     if as_json:
         print_json(found)
         return
