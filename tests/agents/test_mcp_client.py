@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from controlplane.agents.mcp_client import Connection, NoAnswer, NotSent
+from tests.support.embedded import living
 from tests.support.waiting import wait_until
 
 SERVER = [sys.executable, "-P", str(Path(__file__).with_name("mcp_server.py"))]
@@ -33,7 +34,7 @@ def test_stdio_pages_times_out_and_reconnects(tmp_path):
 
         second = psutil.Process(int(said(shop.call("pid", {}))))
         second.kill()
-        wait_until(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
+        wait_until(lambda: not living([second]))
         third = int(said(shop.call("pid", {})))
     assert not psutil.pid_exists(third)
     assert ledger.read_text().split() == ["shop.look_up", "fail", "hang", "crash", "pid", "pid"]

@@ -73,7 +73,8 @@ def test_a_hold_stops_sessions_and_the_customer_sees_the_promise(visit, team, ta
 
 def test_a_point_on_the_chart_opens_its_sessions(visit, team):
     team.end(like := team.session())
-    fill(like, ["refund_ticket"], [team.lead.user, team.night.user], sessions=300, interrupted=50)
+    # So many that every day has a session that resumed.
+    fill(like, ["refund_ticket"], [team.lead.user, team.night.user], sessions=1500, interrupted=50)
     page = visit(team.viewer.user, "/workers/", timezone_id="Asia/Kolkata")
     page.goto("/metrics/resumes/", timeout=120_000)  # plotly is several megabytes
     point = page.locator("[data-chart=rates] .point").nth(2)

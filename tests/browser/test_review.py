@@ -103,6 +103,7 @@ def test_the_audit_search_finds_who_revealed_and_erased(visit, olga, session):
     press(page, "Search")
     expect(page.get_by_role("alert")).to_contain_text("whenever")
     page.get_by_role("link", name="Clear").click()
+    page.wait_for_load_state()  # a script submits the form when the choice changes
     page.get_by_label("Kind").select_option("People and sign-ins")
     expect(page.locator("#events summary").first).to_contain_text("signed in")
 

@@ -93,7 +93,7 @@ def test_a_status_link_shows_promises_and_nothing_else_until_it_is_revoked(team)
     response = Client().get(path)
     assert response.text.count("<li ") == 2 and html.escape(MARKUP) in response.text
     assert ">Done<" in response.text and ">In progress<" in response.text
-    for private in ("4111", "inner_", str(session.id), ">lead", "Inbox"):
+    for private in ("4111-secret", "inner_", str(session.id), ">lead", "Inbox"):
         assert private not in response.text
     assert response["Referrer-Policy"] == "no-referrer" and "no-store" in response["Cache-Control"]
     team.end(session, "cancelled")

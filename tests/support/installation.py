@@ -52,6 +52,9 @@ class Process(Child):
 
     def freeze(self):
         self.signal(signal.SIGSTOP)
+        # Its other threads run on until the one that takes the signal is scheduled.
+        _, status = os.waitpid(self.pid, os.WUNTRACED)
+        assert os.WIFSTOPPED(status), f"It ended before it froze:\n{self.output}"
 
     def thaw(self):
         self.signal(signal.SIGCONT)

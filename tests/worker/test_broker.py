@@ -49,7 +49,8 @@ def test_queue_names_are_short_and_distinct():
     assert all(len(queue) <= 47 and queue.isidentifier() and queue.isascii() for queue in queues)
 
 
-def test_many_threads_send_over_few_connections(installation, workflow):
+def test_many_threads_send_over_few_connections(installation, workflow, monkeypatch):
+    monkeypatch.setattr(broker, "PATIENCE", 60)  # no sweeper here repeats a wake-up that gave up
     worker = consumer(installation, 200, workflow)
     sessions = [f"s{number}" for number in range(300)]
     with ThreadPoolExecutor(300) as threads:
