@@ -51,7 +51,7 @@ def test_text_stays_text(team):
 @pytest.mark.parametrize("by", ["workflow", "time"])
 def test_every_count_on_the_metrics_page_opens_that_many_rows(team, by):
     team.end(like := team.session())
-    fill(like, ["refund_ticket"], [team.lead.user, team.night.user], sessions=200, interrupted=40)
+    fill(like, ["refund_ticket"], [team.lead.user, team.night.user], sessions=1000, interrupted=40)
     viewer = browser(team.viewer)
     viewer.cookies["controlplane_zone"] = "Asia/Kolkata"
     page = viewer.get("/metrics/resumes/", {"days": 7, "by": by}).text
