@@ -195,7 +195,7 @@ def test_query_counts_do_not_grow_with_rows(team, admin):
             yield path, len(queries)
 
     crowd(team, "one")
-    admin.get("/me")  # a token's first use is written down
+    dict(counts())  # first uses write: the token's, and the database's identity
     few = dict(counts())
     crowd(team, "two"), crowd(team, "three")
     assert "/pauses" in few and dict(counts()) == few
