@@ -127,10 +127,10 @@ def test_a_change_that_is_rolled_back_sends_nothing(team):
 
 def test_sensitive_values_stay_out_of_alerts(team):
     team.workflow("card", sensitive=["card"])
-    team.pause(session=team.session("card", {"card": "4111-secret"}), message="Charge 4111-secret?")
+    team.pause(session=team.session("card", {"card": "VISA-secret"}), message="Charge VISA-secret?")
     told()
     payload = Delivery.objects.get().payload
-    assert "Charge" in payload and "4111-secret" not in payload
+    assert "Charge" in payload and "VISA" not in payload
 
 
 @pytest.mark.parametrize(

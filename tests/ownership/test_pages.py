@@ -80,9 +80,9 @@ def test_the_metrics_page_never_makes_a_number_up(team, query, says):
 
 def test_a_status_link_shows_promises_and_nothing_else_until_it_is_revoked(team):
     team.workflow("card", sensitive=["card"])
-    session = team.session("card", {"card": "4111-secret"})
+    session = team.session("card", {"card": "VISA-secret"})
     for position, (status, promise) in enumerate(
-        [("done", f"Paid {MARKUP} 4111-secret"), ("pending", "Mail"), ("done", None)]
+        [("done", f"Paid {MARKUP} VISA-secret"), ("pending", "Mail"), ("done", None)]
     ):
         step = {"key": position, "name": "inner_name", "kind": "effect", "arguments": '{"a":"inner_value"}'}
         session.checkpoints.create(
@@ -93,7 +93,7 @@ def test_a_status_link_shows_promises_and_nothing_else_until_it_is_revoked(team)
     response = Client().get(path)
     assert response.text.count("<li ") == 2 and html.escape(MARKUP) in response.text
     assert ">Done<" in response.text and ">In progress<" in response.text
-    for private in ("4111-secret", "inner_", str(session.id), ">lead", "Inbox"):
+    for private in ("VISA", "inner_", str(session.id), ">lead", "Inbox"):
         assert private not in response.text
     assert response["Referrer-Policy"] == "no-referrer" and "no-store" in response["Cache-Control"]
     team.end(session, "cancelled")
