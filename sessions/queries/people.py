@@ -46,6 +46,11 @@ def everybody(actor: Actor) -> list[Person]:
     return list(User.objects.annotate(addressed=Count("addresses")).order_by("name"))
 
 
+def everybodys_name(actor: Actor) -> list[str]:
+    actor.require(Role.VIEWER)
+    return list(User.objects.order_by("name").values_list("name", flat=True))
+
+
 def user_detail(actor: Actor, user: Person) -> UserDetail:
     email = user.email if actor.can(Role.ADMIN) or actor.user == user else None
     return UserDetail(name=user.name, role=Role(user.role), email=email, active=user.is_active)

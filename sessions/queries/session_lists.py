@@ -31,6 +31,7 @@ SORTS = {
 }
 NEWEST_FIRST = "-started"
 _FEW = 200
+_MOST_COUNTED = 1000  # just past what a tab can show
 _LARGE = ("input", "result", "partial", "inherited")
 
 
@@ -68,21 +69,26 @@ def _with_keys(sessions: list[Session]) -> list[ListedSession]:
 
 def session_table(actor: Actor, wanted: Wanted, sort: str = "") -> Listing[Session]:
     """With their labels, the `reason` of each one's oldest open pause, and whether it is `guarded`."""
-    rows = _sorted(matching(actor, wanted), sort)
+    return _table(matching(actor, wanted), sort)
+
+
+def counted_table(actor: Actor, wanted: Wanted, sort: str) -> tuple[Listing[Session], dict[State, int]]:
+    """Also how many would be listed under each state, in place of those that are wanted."""
+    rows, states = matching(actor, replace(wanted, state=())), chosen(State, wanted.state)
+    counts = {state: rows.values("id").filter(state=state)[:_MOST_COUNTED].count() for state in State}
+    return _table(rows.filter(state__in=states) if states else rows, sort), counts
+
+
+def _table(rows: QuerySet[Session], sort: str) -> Listing[Session]:
     asking = Pause.objects.filter(session=OuterRef("id"), closed_at=None).order_by("opened_at")
     whole = (
-        rows.defer(*_LARGE)
+        _sorted(Session.objects.defer(*_LARGE), sort)
         .annotate(reason=Subquery(asking.values("reason")[:1]), guarded=guarded())
         .prefetch_related("workflow", "owner", "labels")
     )
     # Ids alone, with nothing joined, sort several times as fast.
-    return Listing(rows.values_list("id", flat=True), lambda ids: list(whole.filter(id__in=ids)))
-
-
-def count_by_state(actor: Actor, wanted: Wanted, most: int = 1000) -> dict[State, int]:
-    """How many would be listed under each state, in place of those that are wanted."""
-    rows = matching(actor, replace(wanted, state=())).values("id")
-    return {state: rows.filter(state=state)[:most].count() for state in State}
+    ordered = _sorted(rows, sort).values_list("id", flat=True)
+    return Listing(ordered, lambda ids: list(whole.filter(id__in=ids)))
 
 
 def count_matching(actor: Actor, wanted: Wanted, as_of: datetime) -> int:

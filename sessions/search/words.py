@@ -55,7 +55,8 @@ def starting(search: str) -> Q:
     sought = dict.fromkeys(words_in(search))
     if not sought or len(sought) > MOST_SOUGHT:
         return Q(session_id__in=[])
-    return _matching(" & ".join(f"{_quoted(word)}:*" for word in sought))
+    # The whole word adds no match, but PostgreSQL knows how common it is, and so picks the right plan.
+    return _matching(" & ".join(f"({word} | {word}:*)" for word in map(_quoted, sought)))
 
 
 def gist(search: str) -> str:

@@ -19,7 +19,7 @@ from controlplane.web.downloads import download
 from sessions.actions.export_calls import export_calls
 from sessions.actions.exports import FORMATS
 from sessions.queries.effect_calls import CallState, Wanted, effect_names, find_calls
-from sessions.queries.people import everybody
+from sessions.queries.people import everybodys_name
 from sessions.queries.workflows import workflow_names
 from sessions.text.wording import words
 
@@ -41,7 +41,7 @@ class Filters(Form):
         offered: dict[str, list[str]] = {
             "name": effect_names(request.actor),
             "state": list(CallState),
-            "approver": [person.name for person in everybody(request.actor)],
+            "approver": everybodys_name(request.actor),
             "workflow": workflow_names(request.actor),
         }
         for field, names in offered.items():

@@ -24,7 +24,7 @@ from sessions.measures import behind
 from sessions.measures.resumes import MEASURES
 from sessions.measures.scope import CAUSES, INTERRUPTIONS, PAUSES, Scope
 from sessions.queries import metrics as queries
-from sessions.queries.people import everybody
+from sessions.queries.people import everybodys_name
 from sessions.queries.workflows import workflow_names
 from sessions.text.wording import words
 
@@ -80,7 +80,7 @@ class Filters(Form):
         super().__init__(given)
         self.actor = actor
         self.offer("workflow", [("", "All"), *((name, name) for name in workflow_names(actor))])
-        self.offer("owner", [("", "All"), *((user.name, user.name) for user in everybody(actor))])
+        self.offer("owner", [("", "All"), *((name, name) for name in everybodys_name(actor))])
 
     def scope(self) -> Scope:
         given, now = self.cleaned_data, timezone.localtime()

@@ -19,8 +19,8 @@ from controlplane.dashboard.schema_form import SchemaForm
 from sessions.actions import bulk as bulk_actions
 from sessions.actions.start import start
 from sessions.queries.jobs import by_reason
-from sessions.queries.people import default_owner, everybody
-from sessions.queries.session_lists import NEWEST_FIRST, SORTS, Wanted, count_by_state, session_table
+from sessions.queries.people import default_owner, everybodys_name
+from sessions.queries.session_lists import NEWEST_FIRST, SORTS, Wanted, counted_table
 from sessions.queries.workflows import find_workflow, workflow_names, workflows
 from sessions.text.wording import words
 
@@ -55,7 +55,7 @@ class Filters(Form):
     def __init__(self, request: Request) -> None:
         super().__init__(request.GET)
         named = [(name, words(name)) for name in workflow_names(request.actor)]
-        people = [(person.name, person.name) for person in everybody(request.actor)]
+        people = [(name, name) for name in everybodys_name(request.actor)]
         self.fields["workflow"].widget.choices = [("", "Any"), *named]
         self.fields["owner"].widget.choices = [("", "Any"), *people]
 
@@ -100,8 +100,8 @@ def sessions(request: Request) -> HttpResponse:
     page, counts = paginate(request, []), {}
     if filters.is_valid():
         with refusals(filters):
-            page = paginate(request, session_table(request.actor, filters.wanted(), sort))
-            counts = count_by_state(request.actor, filters.wanted())
+            table, counts = counted_table(request.actor, filters.wanted(), sort)
+            page = paginate(request, table)
     context = {
         "filters": filters,
         "filtered": any(value for name, value in request.GET.items() if name != "sort"),

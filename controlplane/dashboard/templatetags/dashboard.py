@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
+from html import escape
 from typing import Any
 
 from django import template
@@ -101,6 +102,18 @@ def web_link(text: Any) -> str:
 @register.filter
 def can(request: Any, role: str) -> bool:
     return hasattr(request, "actor") and may(request, Role(role))
+
+
+@register.filter
+def options(groups: list[tuple[Any, list[dict[str, Any]], int]]) -> SafeString:
+    """Of a select. A template takes long over hundreds of people."""
+    drawn = [
+        f'<option value="{escape(str(one["value"]))}"{" selected" * one["selected"]}>'
+        f"{escape(str(one['label']))}</option>"
+        for _, group, _ in groups
+        for one in group
+    ]
+    return mark_safe("\n".join(drawn))
 
 
 @register.simple_tag
