@@ -44,22 +44,18 @@ _BY_EFFECT = (
 )
 # What a rule saw in shadow is not mixed with what it did once it was live.
 _BY_RULE = f"""
-    WITH applied AS MATERIALIZED (
+    SELECT rule_id, count(*) AS calls, count(*) FILTER (WHERE refusing AND choice IS NULL) AS refused,
+        {_ASKED}, {_REVIEWED}
+    FROM (
         SELECT rule_id, session_id, key, bool_or(live AND "then" = 'refuse') AS refusing
         FROM agent_sessions_verdict
-        WHERE at >= %(since)s AND {_SEEN} AND rule_id = ANY(%(rules)s) AND live = (rule_id = ANY(%(live)s))
+        WHERE at >= %(since)s AND {_SEEN} AND rule_id = ANY(%(rules)s)
+            AND CASE WHEN live THEN rule_id = ANY(%(live)s) ELSE rule_id <> ALL(%(live)s) END
         GROUP BY 1, 2, 3
-    ), called AS (
-        SELECT rule_id, count(*) AS calls, count(*) FILTER (WHERE refusing AND NOT EXISTS (
-            SELECT FROM agent_sessions_askedcall a WHERE (a.session_id, a.key) = (v.session_id, v.key)
-        )) AS refused
-        FROM applied v GROUP BY 1
-    ), asked AS (
-        SELECT rule_id, {_ASKED} FROM applied JOIN agent_sessions_askedcall USING (session_id, key) GROUP BY 1
-    ), reviewed AS (
-        SELECT rule_id, {_REVIEWED} FROM applied JOIN agent_sessions_review USING (session_id, key) GROUP BY 1
-    )
-    SELECT * FROM called LEFT JOIN asked USING (rule_id) LEFT JOIN reviewed USING (rule_id)
+    ) AS applied
+    LEFT JOIN agent_sessions_askedcall USING (session_id, key)
+    LEFT JOIN agent_sessions_review USING (session_id, key)
+    GROUP BY 1
 """
 
 
@@ -77,7 +73,8 @@ def by_rule(since: datetime, teams: list[str] | None, rules: dict[int, bool]) ->
 def _added_up(queries: tuple[str, ...], **terms: Any) -> dict[Any, Counter[str]]:
     totals: dict[Any, Counter[str]] = defaultdict(Counter)
     with connection.cursor() as cursor:
-        cursor.execute("SET LOCAL jit = off; SET LOCAL work_mem = '64MB'; SET LOCAL enable_sort = off")
+        cursor.execute("SET LOCAL jit = off; SET LOCAL work_mem = '64MB'")
+        cursor.execute("SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off")  # it hashes
         for query in queries:
             cursor.execute(query, terms)
             names = [column[0] for column in cursor.description[1:]]

@@ -52,6 +52,7 @@ _STANDING = Case(
     When(_STILL_TRYING, Value("recovering")),
     default=Value("elsewhere"),
 )
+_WITH_STANDING = Interruption.objects.annotate(standing=_STANDING)  # once, since it is slow to build
 
 
 @dataclass
@@ -84,7 +85,7 @@ def members(*incident_ids: int) -> QuerySet[Any]:
     interruptions = Interruption.objects.filter(incident__in=incident_ids)
     is_open = Case(When(_OPEN, 0), default=1)
     latest = interruptions.order_by("incident", "session", is_open, "-id").distinct("incident", "session")
-    return Interruption.objects.filter(id__in=latest.values("id")).annotate(standing=_STANDING)
+    return _WITH_STANDING.filter(id__in=latest.values("id"))
 
 
 def tallies(*incident_ids: int, among: Q = _ALL) -> dict[int, Tally]:

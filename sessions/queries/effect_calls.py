@@ -25,7 +25,7 @@ from sessions.queries.scope import about_visible, visible_workflows
 from sessions.queries.sessions import readers_of
 from sessions.queries.shape import Shape
 from sessions.queries.workflows import find_workflow
-from sessions.search import index, words
+from sessions.search import index, rare, words
 from sessions.search.calls import CallState as CallState
 from sessions.text.calls import money, sentence
 from sessions.text.moments import given_moment
@@ -137,8 +137,10 @@ class Calls:
 def find_calls(actor: Actor, wanted: Wanted, *, wait: bool = False) -> Calls:
     """With `wait` nothing is left unread, however long that takes after an upgrade."""
     actor.require(Role.VIEWER)
-    narrowed = _narrowed(actor, wanted)
+    narrowed, sought = _narrowed(actor, wanted), _sought(wanted)
     unread = index.catch_up(math.inf) if wait else index.catch_up()
+    if sought:
+        narrowed &= sought & rare.sessions_of(EffectCall.objects.filter(sought), "session")
     return Calls(index.current(EffectCall.objects.filter(about_visible(actor), narrowed), unread), unread)
 
 
@@ -162,18 +164,23 @@ def effect_names(actor: Actor) -> list[str]:
     return sorted({effect["name"] for effects in declared for effect in effects if "name" in effect})
 
 
+def _sought(wanted: Wanted) -> Q:
+    sought = Q(*(words.holding(argument) for argument in wanted.argument if argument.strip()))
+    if wanted.search.strip():
+        sought &= words.starting(words.gist(wanted.search))
+    if wanted.approver.strip():
+        sought &= Q(approved_by__contains=[find_any_user(wanted.approver).name])
+    return sought
+
+
 def _narrowed(actor: Actor, wanted: Wanted) -> Q:
-    narrowed = Q(*(words.holding(argument) for argument in wanted.argument if argument.strip()))
+    narrowed = Q()
     if name := clean(wanted.name).strip():
         narrowed &= Q(name=name)
     if workflow := wanted.workflow.strip():
         narrowed &= Q(session__workflow=find_workflow(actor, workflow))
     if states := [_state(name) for text in wanted.state for name in text.split(",") if name.strip()]:
         narrowed &= Q(state__in=states)
-    if wanted.search.strip():
-        narrowed &= words.starting(words.gist(wanted.search))
-    if wanted.approver.strip():
-        narrowed &= Q(approved_by__contains=[find_any_user(wanted.approver).name])
     if wanted.session:
         narrowed &= Q(session=wanted.session)
     if since := given_moment(wanted.since, "Since"):

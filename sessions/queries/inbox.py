@@ -18,7 +18,7 @@ from sessions.privacy.columns import LARGE
 from sessions.queries.listing import Listing
 from sessions.queries.pause_context import has_news
 from sessions.queries.pauses import ShownPause, lightly, pause_rows, shown_pauses
-from sessions.queries.scope import about_visible
+from sessions.queries.scope import in_visible
 
 VIEWS = ("all", "mine", "unclaimed")
 _FOLD_FROM = 5
@@ -106,7 +106,7 @@ def count_waiting(actor: Actor, view: str = "all") -> int:
 def _waiting(actor: Actor, view: str) -> tuple[QuerySet[Pause], QuerySet[Stall]]:
     actor.require(Role.VIEWER)
     pauses = pause_rows(actor).filter(closed_at=None)
-    stalls = Stall.objects.filter(about_visible(actor))
+    stalls = Stall.objects.filter(in_visible(actor))
     if view == "mine":
         mine = Q(session__owner=actor.user) | Q(told__1_1000__contains=[actor.name])  # past the owner
         teams = Member.objects.filter(user=actor.user).values("team")

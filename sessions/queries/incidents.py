@@ -16,7 +16,7 @@ from sessions.oversight.incidents import Retries, Standing, Tally
 from sessions.privacy.reader import Reader
 from sessions.queries import effect_hold, workers
 from sessions.queries.listing import Listing
-from sessions.queries.scope import about_visible, in_teams, sees_all, visible_workflows
+from sessions.queries.scope import about_visible, in_teams, in_visible, sees_all, visible_workflows
 from sessions.queries.shape import Shape
 
 IncidentRow: TypeAlias = Incident
@@ -146,5 +146,5 @@ def workflows_hit(actor: Actor, incident_id: int) -> list[Workflow]:
 def needing_a_person(actor: Actor) -> int:
     """How many incidents have a session that is paused."""
     actor.require(Role.VIEWER)
-    paused = Pause.objects.filter(about_visible(actor), closed_at=None, interruption__incident__isnull=False)
+    paused = Pause.objects.filter(in_visible(actor), closed_at=None, interruption__incident__isnull=False)
     return paused.values("interruption__incident").distinct().count()

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Q
 
-from audit import models
 from controlplane.contract.errors import Conflict, Invalid
 from controlplane.contract.values import digest, jsonable, loads
 from controlplane.contract.words import COMMITTED, FINISHED, UNDO, Cause, Kind, Role, Status
@@ -24,15 +24,27 @@ _STATUSES = {verb: status for status, verb in VERBS.items()}
 _FAILURES = ("session.interrupted", "session.failed", *(f"{kind}.raised" for kind in Kind))
 _MOST_RESULTS = 20
 _MOST_FAILURES = 100
+_EPOCH = datetime.fromtimestamp(0, UTC)
+# As one piece of JSON, which is read several times as fast as its rows.
+_EVENTS = """
+    SELECT string_agg(concat(
+        '[', number, ',', (extract(epoch FROM at) * 1000000)::bigint, ',', to_json(action), ',', details, ']'
+    ), ',' ORDER BY number)
+    FROM audit_event WHERE chain = %s
+"""
 
 
 class Event(NamedTuple):
     """Far cheaper than a model, and a session may have 100,000."""
 
     number: int
-    at: datetime
+    microseconds: int
     action: str
     facts: dict[str, Any]
+
+    @property
+    def at(self) -> datetime:
+        return _EPOCH + timedelta(microseconds=self.microseconds)
 
 
 @dataclass
@@ -131,10 +143,9 @@ def _error(session: Session, failure: Failure, interruption: Interruption | None
 
 
 def _events(session: Session) -> list[Event]:
-    chain = models.Event.objects.filter(chain=session.id).order_by("number")
-    rows = list(chain.values_list("number", "at", "action", "details"))
-    facts = json.loads(f"[{','.join([row[3] for row in rows])}]")
-    return [Event(*row[:3], read) for row, read in zip(rows, facts, strict=True)]
+    with connection.cursor() as cursor:
+        [(rows,)] = cursor.execute(_EVENTS, [session.id]).fetchall()
+    return list(map(Event._make, json.loads(f"[{rows or ''}]")))
 
 
 def _event_after(session: Session, events: list[Event], step: int) -> int:

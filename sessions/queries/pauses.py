@@ -22,7 +22,7 @@ from sessions.privacy.columns import LARGE, filled, size_of, stored, unless_larg
 from sessions.privacy.pauses import Call, call_of, sentence_of
 from sessions.privacy.reader import Reader
 from sessions.queries.listing import Listing, chosen
-from sessions.queries.scope import about_visible
+from sessions.queries.scope import about_visible, in_visible
 from sessions.queries.session_lists import Wanted, matching
 from sessions.queries.sessions import PAYLOADS, ShownSession, readers_of
 from sessions.text.calls import Sentence
@@ -136,7 +136,7 @@ def lightly(rows: QuerySet[Pause]) -> QuerySet[Pause]:
 def pause_rows(actor: Actor) -> QuerySet[Pause]:
     """For other queries to build on. It has those that the actor's teams decide, in any session."""
     teams = duties.deciding_for(actor)
-    return Pause.objects.filter(about_visible(actor, or_else=Q(teams__overlap=teams) if teams else None))
+    return Pause.objects.filter(in_visible(actor) | (Q(teams__overlap=teams) if teams else Q()))
 
 
 def shown_pauses(actor: Actor, rows: list[Pause]) -> list[ShownPause]:

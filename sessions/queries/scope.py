@@ -37,6 +37,12 @@ def hidden_workflows(actor: Actor) -> set[str]:
     return set(Workflow.objects.exclude(in_teams(actor)).values_list("name", flat=True))
 
 
+def in_visible(actor: Actor) -> Q:
+    """`about_visible` as a join, which is quicker for a few rows whose `session` is a foreign key."""
+    own = Q() if actor.workflows is None else Q(session__workflow__in=actor.workflows)
+    return in_teams(actor, "session__team") & own
+
+
 def sees_all(actor: Actor) -> bool:
     return actor.teams is None and actor.workflows is None
 

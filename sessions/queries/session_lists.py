@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
 
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from controlplane.contract.errors import Invalid, suggest
@@ -16,10 +18,10 @@ from sessions.models import Interruption, Pause, Session
 from sessions.oversight.users import find_any_user
 from sessions.privacy.masking import guarded
 from sessions.queries.listing import Listing, chosen
-from sessions.queries.scope import about_visible, in_teams, visible_sessions
+from sessions.queries.scope import in_teams, visible_sessions
 from sessions.queries.sessions import readers_of
 from sessions.queries.workflows import find_workflow
-from sessions.search import names
+from sessions.search import names, rare
 from sessions.text.moments import given_moment
 
 SORTS = {
@@ -30,7 +32,6 @@ SORTS = {
     "started": "created_at",
 }
 NEWEST_FIRST = "-started"
-_FEW = 200
 _MOST_COUNTED = 1000  # just past what a tab can show
 _LARGE = ("input", "result", "partial", "inherited")
 
@@ -75,8 +76,21 @@ def session_table(actor: Actor, wanted: Wanted, sort: str = "") -> Listing[Sessi
 def counted_table(actor: Actor, wanted: Wanted, sort: str) -> tuple[Listing[Session], dict[State, int]]:
     """Also how many would be listed under each state, in place of those that are wanted."""
     rows, states = matching(actor, replace(wanted, state=())), chosen(State, wanted.state)
-    counts = {state: rows.values("id").filter(state=state)[:_MOST_COUNTED].count() for state in State}
-    return _table(rows.filter(state__in=states) if states else rows, sort), counts
+    return _table(rows.filter(state__in=states) if states else rows, sort), _by_state(rows)
+
+
+def _by_state(rows: QuerySet[Session]) -> dict[State, int]:
+    try:
+        matched, terms = rows.values("state").query.sql_with_params()
+    except EmptyResultSet:
+        return dict.fromkeys(State, 0)
+    counts = ", ".join(
+        f"(SELECT count(*) FROM (SELECT FROM matched WHERE state = '{state}' LIMIT {_MOST_COUNTED}) AS few)"
+        for state in State
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(f"WITH matched AS NOT MATERIALIZED ({matched}) SELECT {counts}", terms)
+        return dict(zip(State, cursor.fetchone(), strict=True))
 
 
 def _table(rows: QuerySet[Session], sort: str) -> Listing[Session]:
@@ -129,9 +143,7 @@ def _found_by(actor: Actor, search: str, masked_keys: bool) -> Q:
     if visible_sessions(actor).filter(whole).exists():
         return whole
     found = names.worded(search)
-    seen = found.filter(about_visible(actor))
-    few = list(seen.values_list("session_id", flat=True)[: _FEW + 1])  # spares each count the search
-    return Q(id__in=few if len(few) <= _FEW else found.values("session_id"))
+    return rare.sessions_of(found, "id") or Q(id__in=found.values("session_id"))
 
 
 def _sorted(rows: QuerySet[Session], sort: str) -> QuerySet[Session]:

@@ -74,11 +74,13 @@ class Filters(Form):
 
 class Bulk(Form):
     action = forms.ChoiceField(choices=list(DONE.items()))
-    owner = forms.ChoiceField(
-        label="New owner", required=False, choices=lambda: [("", "—"), *owner_choices()]
-    )
+    owner = forms.ChoiceField(label="New owner", required=False)
     note = NoteField()
     needs_ticks = True
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.offer("owner", [("", "—"), *owner_choices()])
 
     def clean(self) -> None:
         if self.cleaned_data.get("action") == "reassign":
