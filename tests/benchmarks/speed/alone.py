@@ -13,6 +13,7 @@ import psutil
 from sessions.actions.signal import signal
 from sessions.actors import SYSTEM
 from sessions.models import Checkpoint, Pause, Session
+from tests.benchmarks.caps import capped
 from tests.support.waiting import wait_until
 
 
@@ -131,17 +132,15 @@ def takeover(stage, rounds):
 
 
 def crowd(stage, rounds):
-    for count in (1000, 5000):
-        with stage.worker(count) as worker:
+    for count in (1000, 2000, 3500, 5000):
+        with capped() as peak, stage.worker(count) as worker:
             with inside_slow_calls(stage, count) as sessions:
                 process = psutil.Process(worker.pid)
                 memory = process.memory_info().rss
                 connections = len(process.net_connections("all"))  # every socket, so an upper bound
             stage.results(*sessions)
-        print(
-            f"{count:,} sessions inside a slow call: {memory / 1e6:,.0f} MB, {connections} connections",
-            flush=True,
-        )
+        used = f"{memory / 1e6:,.0f} MB, {connections} connections"
+        print(f"{count:,} sessions inside a slow call: {used}; all processes at most {peak}", flush=True)
 
 
 def multiply(stage, model, column, original, numbers, *renewed):
@@ -177,7 +176,9 @@ def waiting(stage, rounds, counts=(2, 100_000)):
 
 
 def million_waiting(stage, rounds):
-    waiting(stage, rounds, [1_000_000])
+    with capped() as peak:
+        waiting(stage, rounds, [250_000, 500_000, 1_000_000])
+    print(f"All processes at most {peak}", flush=True)
 
 
 def cpu_seconds(child):
