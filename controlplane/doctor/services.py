@@ -12,7 +12,6 @@ from controlplane.contract.words import State
 from controlplane.database import direct
 from controlplane.doctor.finding import Finding
 from controlplane.worker import broker as wakeups
-from controlplane.worker import transport
 from sessions import sweeper as sweeping
 from sessions.models import Session, Worker
 
@@ -24,9 +23,6 @@ def broker() -> Finding:
             with psycopg.connect(conninfo) as connection:
                 connection.execute("SELECT FROM pgmq.meta")
                 wakeups.try_queue(connection, "cp_doctor")
-                if not transport.pops_several(connection):
-                    text = "pgmq is older than 1.7, so workers take one wake-up at a time, which is slower."
-                    return Finding("warn", "broker", text, "Run `ALTER EXTENSION pgmq UPDATE`.")
             return Finding("ok", "broker", "PostgreSQL's queues answer.")
         with wakeups.app.connection_for_write() as link:
             link.ensure_connection(max_retries=0).channel()

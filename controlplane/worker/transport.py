@@ -5,6 +5,7 @@ The original polls every queue in turn, and its notifications stop for good once
 
 import atexit
 import functools
+import json
 import threading
 import time
 from collections.abc import Iterator
@@ -14,37 +15,41 @@ from typing import Any
 import psycopg
 from kombu.transport import pgmq, virtual
 from pgmq import PGMQueue
-from psycopg.types.json import Jsonb
+from psycopg import sql
 
 from controlplane.database.pool import Pool
 
 RESCAN_SECONDS = 5
 
+# These name a queue's table, since pgmq's own functions plan their statement anew at every call.
 # Neither waits for the disk: a crash can lose or double a wake-up, and both are harmless.
 SEND = """
-    SELECT set_config('synchronous_commit', 'off', true), pg_notify('controlplane_wake', %(queue)s),
-        count(*)
-    FROM pgmq.send_batch(%(queue)s::text, %(messages)s::jsonb[])
+    WITH sent AS (INSERT INTO {table} (vt, message) SELECT now(), jsonb_array_elements(%s::jsonb))
+    SELECT set_config('synchronous_commit', 'off', true), pg_notify('controlplane_wake', %s)
 """
 TAKE = """
-    SELECT message, set_config('synchronous_commit', 'off', true)
-    FROM pgmq.pop(%s::text, %s::integer) ORDER BY msg_id
+    WITH taken AS (
+        DELETE FROM {table}
+        WHERE msg_id = ANY(ARRAY(SELECT msg_id FROM {table} ORDER BY msg_id LIMIT %s FOR UPDATE SKIP LOCKED))
+        RETURNING msg_id, message
+    )
+    SELECT message, set_config('synchronous_commit', 'off', true) FROM taken ORDER BY msg_id
 """
-TAKE_ONE = "SELECT message, set_config('synchronous_commit', 'off', true) FROM pgmq.pop(%s::text)"
+# A plan that is made while a queue is empty must also serve when it is full.
+_ONE_PLAN = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
 
 
-def pops_several(connection: psycopg.Connection[Any]) -> bool:
-    """Before version 1.7, pgmq hands out one message at a time."""
-    return connection.execute("SELECT to_regprocedure('pgmq.pop(text, integer)')").fetchone() != (None,)
+@functools.cache
+def _on(queue: str, statement: str) -> bytes:
+    return sql.SQL(statement).format(table=sql.Identifier("pgmq", f"q_{queue}")).as_bytes()
 
 
 def send(connection: psycopg.Connection[Any], queue: str, messages: list[dict[str, Any]]) -> None:
-    connection.execute(SEND, {"queue": queue, "messages": list(map(Jsonb, messages))})
+    connection.execute(_on(queue, SEND), [json.dumps(messages), queue])
 
 
 def take(connection: psycopg.Connection[Any], queue: str, most: int) -> list[Any]:
-    rows = connection.execute(TAKE, [queue, most]) if most > 1 else connection.execute(TAKE_ONE, [queue])
-    return [message for message, _ in rows]
+    return [message for message, _ in connection.execute(_on(queue, TAKE), [most])]
 
 
 def create(connection: psycopg.Connection[Any], queue: str) -> None:
@@ -109,7 +114,6 @@ class Transport(pgmq.Transport):
         super().__init__(client, **kwargs)  # type: ignore[no-untyped-call]
         self._listener: psycopg.Connection[Any] | None = None
         self._stirred: dict[str, None] = {}  # Queues that may hold messages, in the order of their turns.
-        self._takes_several = False
         self._next_rescan = 0.0
 
     def _create_pgmq_client(self) -> Any:
@@ -131,7 +135,7 @@ class Transport(pgmq.Transport):
         if self._listener is None:
             self._listener = psycopg.connect(self.client.transport_options["conn_string"], autocommit=True)
             self._listener.execute("LISTEN controlplane_wake")
-            self._takes_several = pops_several(self._listener)
+            self._listener.execute(_ONE_PLAN)
             self._next_rescan = 0.0
         if time.monotonic() >= self._next_rescan:
             self._stirred.update(dict.fromkeys(self._callbacks))
@@ -143,8 +147,7 @@ class Transport(pgmq.Transport):
             raise TimeoutError
         queue = next(iter(self._stirred))
         del self._stirred[queue]
-        room = next(channel for channel in self.channels if channel._consumers).qos.prefetch_count
-        most = room if self._takes_several else 1
+        most = next(channel for channel in self.channels if channel._consumers).qos.prefetch_count or 1
         messages = take(self._listener, queue, most)
         if len(messages) == most:
             self._stirred[queue] = None

@@ -9,13 +9,6 @@ from pgmq import get_embedded_install_sql
 
 from tests.worker.test_broker import SEND, consumer, taken
 
-# All that version 1.6 lacks of what a worker calls is the second parameter of `pop`.
-BEFORE_1_7 = """
-    ALTER FUNCTION pgmq.pop RENAME TO pop_several;
-    CREATE FUNCTION pgmq.pop(queue_name text) RETURNS SETOF pgmq.message_record
-    LANGUAGE sql AS 'SELECT * FROM pgmq.pop_several(queue_name, 1)'
-"""
-
 
 @pytest.fixture
 def queues(installation):
@@ -35,20 +28,19 @@ def finding(installation):
 
 
 def test_workers_work_on_one_before_1_7(installation, queues):
-    queues.execute(BEFORE_1_7)
+    queues.execute("DROP FUNCTION pgmq.pop")  # which took one message at a time
     sessions = [f"s{number}" for number in range(20)]
     installation.spawn([sys.executable, "-c", SEND, "old", *sessions]).wait()
     worker = consumer(installation, 8, "old")
     worker.wait_until(lambda: sorted(taken(worker, "s")) == sorted(sessions), "it took each once")
-    found = finding(installation)
-    assert (found["level"], found["cure"]) == ("warn", "Run `ALTER EXTENSION pgmq UPDATE`.")
+    assert finding(installation)["level"] == "ok"
     assert queues.execute("SELECT count(*) FROM pgmq.meta").fetchone() == (1,), "The trial left a queue."
 
 
 def test_workers_refuse_one_that_they_cannot_use(installation, queues):
-    queues.execute("DROP FUNCTION pgmq.pop")
+    queues.execute("DROP FUNCTION pgmq.create")
     refused, found = installation.run("worker", "tests.faults.workflows"), finding(installation)
     assert (refused.returncode, found["level"]) == (3, "fail")
-    assert "pgmq.pop" in found["text"]
+    assert "pgmq.create" in found["text"]
     assert found["cure"] in " ".join(refused.stderr.split())
     assert "Traceback" not in refused.stderr
