@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import controlplane as cp
 from controlplane import testing
-from controlplane.contract.values import Store, dumps, loads
+from controlplane.contract.values import Store, Unstorable, dumps, loads
 from controlplane.contract.values.codec import flat
 
 T = TypeVar("T")
@@ -51,6 +51,23 @@ def test_a_value_comes_back_as_it_went_in(value):
 def test_the_short_cut_for_flat_values_writes_the_same_text(value):
     assert flat(value) in (None, dumps(value))
     assert flat({"order": 'A"1', "n": 2}) == dumps({"order": 'A"1', "n": 2})
+
+
+@settings(seeded, max_examples=100)
+@given(st.lists(text.map(lambda t: t * 300), max_size=20))
+def test_a_text_that_was_read_is_stored_as_a_new_one_would_be(texts):
+    store = Store()
+    read = store.unpack(store.pack(texts))
+    passed_on = {"all": read, "each": dict.fromkeys(read, read[:1])}
+    assert store.pack(passed_on) == Store().pack(passed_on)
+
+
+def test_a_text_that_was_read_counts_towards_the_limit():
+    store = Store()
+    read = store.unpack(store.pack("é" * 40_000))
+    store.pack([read] * 209)
+    with pytest.raises(Unstorable, match="16 MiB"):
+        store.pack([read] * 210)
 
 
 @settings(seeded, max_examples=150)

@@ -31,6 +31,7 @@ from controlplane.contract.values.zones import in_zone, zone_note
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 100
+SHARED_LEAF_FROM = 512  # characters
 SURROGATE = re.compile("[\ud800-\udfff]")
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
 _NAMEABLE = (str, int, float, tuple, dict)
@@ -176,7 +177,7 @@ class Encoder:
     def _leaf(self, value: Any, write: Callable[[Any], str]) -> str:
         text = write(value)
         self.spend(1 + (len(text) if text.isascii() else len(text.encode())))
-        return text if len(text) < 512 else self.share_leaf(text)
+        return text if len(text) < SHARED_LEAF_FROM else self.share_leaf(text)
 
     def share_leaf(self, text: str) -> str:
         return text

@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import compress as select
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from controlplane.contract.values import blobs
 from controlplane.contract.values.blobs import Blob
-from controlplane.contract.values.codec import Detail, Encoder, Unstorable, flat, untag
+from controlplane.contract.values.codec import SHARED_LEAF_FROM, Detail, Encoder, Unstorable, flat, untag
 from controlplane.contract.values.objects import copied
 from controlplane.contract.values.places import Places
 
 _SHARED_FROM = 1024
 _REMEMBERED_LISTS = 32
 _REMEMBERED_DEPTH = 4
+_REMEMBERED_TEXTS = 16
+_LONGEST_REMEMBERED = 50_000
 _FIELDS = Detail.FIELDS
 _UNTAGGED = json.JSONDecoder()
 
@@ -33,6 +35,21 @@ class _List:
     sizes: list[int] = field(default_factory=list)  # the running total towards the size limit
     copies: list[Any] = field(default_factory=list)  # of leading items, to spot a change without encoding
     hasher: Any = None  # has read all but the closing bracket
+
+
+class _ReadText(NamedTuple):
+    """A long string that came out of a blob lately. If it is passed on, it need not be encoded again."""
+
+    value: str  # held, so that its id stays its own
+    reference: str
+    size: int
+
+
+_ReadTexts = dict[int, _ReadText]
+
+
+def _reference(name: str) -> str:
+    return f'{{"$":"ref","v":"{name}"}}'
 
 
 def _begins_with(items: list[Any], known: list[Any]) -> bool:
@@ -59,11 +76,18 @@ def _common(first: list[Any], second: list[Any]) -> int:
 
 class _Packer(Encoder):
     places: Places
+    read: _ReadTexts
 
     def __init__(self, known: dict[str, Blob], lists: list[_List], detail: Detail) -> None:
         super().__init__(detail)
         self._known, self._lists, self._quick = known, lists, detail is _FIELDS
         self.new: dict[str, Blob] = {}
+
+    def _leaf(self, value: Any, write: Callable[[Any], str]) -> str:
+        if (found := self.read.get(id(value))) is None:
+            return super()._leaf(value, write)
+        self.spend(found.size)
+        return found.reference
 
     def share(self, text: str) -> str:
         return text if len(text) < _SHARED_FROM else self.share_leaf(text)
@@ -74,7 +98,7 @@ class _Packer(Encoder):
     def _refer(self, name: str, text: str, base: str = "", keep: int = 0) -> str:
         if name not in self._known and name not in self.new:
             self.new[name] = Blob(name, blobs.compress(text), base, keep)
-        return f'{{"$":"ref","v":"{name}"}}'
+        return _reference(name)
 
     def sequence(self, value: Any, depth: int) -> str:
         if depth > _REMEMBERED_DEPTH or type(value) is not list:
@@ -171,6 +195,7 @@ class Store:
         self.places = Places()
         self._unsaved: dict[str, Blob] = {}
         self._lists: list[_List] = []
+        self._texts: _ReadTexts = {}
         self._lock = threading.Lock()
         self._decoder = json.JSONDecoder(object_hook=self._untag)
 
@@ -194,7 +219,7 @@ class Store:
         with self._lock:
             kind = _PlacingPacker if self.places else _Packer
             packer = kind(self._known, self._lists, _FIELDS if quick else detail)
-            packer.places = self.places
+            packer.places, packer.read = self.places, {} if self.places else self._texts
             try:
                 text = packer.encode(value)
             except BaseException as error:
@@ -241,7 +266,16 @@ class Store:
             return members
         if self.places and members["$"] == "text":
             members["v"] = self.places.real_base64(members["v"])
-        return self.unpack(blobs.read(members["v"], self._find)) if members["$"] == "ref" else untag(members)
+        return self._referred(members["v"]) if members["$"] == "ref" else untag(members)
+
+    def _referred(self, name: str) -> Any:
+        value = self.unpack(text := blobs.read(name, self._find))
+        if text[:1] == '"' and SHARED_LEAF_FROM <= len(text) <= _LONGEST_REMEMBERED and not self.places:
+            if len(self._texts) >= _REMEMBERED_TEXTS:
+                self._texts = {}
+            size = 1 + (len(text) if text.isascii() else len(text.encode()))
+            self._texts[id(value)] = _ReadText(value, _reference(name), size)
+        return value
 
     def _find(self, name: str) -> Blob:
         if name not in self._known and self._fetch:
