@@ -14,7 +14,7 @@ from sessions.actions import retention
 from sessions.models import EffectCall, Session, SessionWords
 from sessions.queries import session_lists, trail
 from sessions.queries.effect_calls import Wanted, find_calls, totals, walk
-from sessions.search import index
+from sessions.search import index, rare
 from sessions.sweeper.duties import search
 from sessions.trail.search import Search
 from tests.ownership.team import backdate
@@ -185,3 +185,18 @@ def test_a_whole_label_or_key_is_not_found_once_it_is_masked(shop, place):
     shop.call(session, "look_up", record={"kind": "step", "result": dumps({"card": "55501234"})})
     assert finds(shop.viewer) == [False, False, False]
     assert finds(shop.lead) == [False, place == "key", False]
+
+
+@pytest.mark.parametrize("few", [0, 2, 3, 5000])
+def test_a_search_finds_the_same_however_many_count_as_few(shop, monkeypatch, few):
+    monkeypatch.setattr(rare, "_FEW", few)
+    orders = [shop.order(label) for label in ("ORD-51", "ORD-512", "ORD-5123", "ORD-6")]
+    for order in orders:
+        shop.call(order, cents=100)
+    shop.end(orders[0])
+    wanted = session_lists.Wanted(search="51", state=["completed"])
+    table, counts = session_lists.counted_table(shop.viewer, wanted, "")
+    assert [session.id for session in table[:9]] == [orders[0].id]
+    assert (counts["completed"], sum(counts.values())) == (1, 3)
+    assert found(shop.viewer, search="51") == [f"Refund 1.00 for ORD-{n}" for n in (5123, 512, 51)]
+    assert sums(shop.viewer, search="51") == [("refund", "done", 3, "3.00")]
