@@ -21,7 +21,7 @@ from sessions.actors import Actor
 from sessions.models import Checkpoint, Counted, Rule, RuleVersion, Team, Workflow
 from sessions.privacy.reader import Reader
 from sessions.queries.listing import Listing
-from sessions.queries.scope import about_visible, in_teams, visible_workflows
+from sessions.queries.scope import about_visible, hidden_workflows, in_teams, visible_workflows
 from sessions.queries.shape import Shape
 from sessions.rules import sheets
 
@@ -102,10 +102,7 @@ def code_of(actor: Actor) -> Code:
 
 def visible_rules(actor: Actor) -> QuerySet[Rule]:
     actor.require(Role.VIEWER)
-    if actor.teams is None:
-        return Rule.objects.all()
-    hidden = Workflow.objects.exclude(in_teams(actor)).values("name")
-    return Rule.objects.filter(in_teams(actor)).exclude(team="", workflow__in=hidden)
+    return Rule.objects.filter(in_teams(actor)).exclude(team="", workflow__in=hidden_workflows(actor))
 
 
 def find_rule(actor: Actor, id: int) -> Rule:

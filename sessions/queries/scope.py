@@ -30,11 +30,10 @@ def visible_workflows(actor: Actor) -> QuerySet[Workflow]:
     return rows if actor.workflows is None else rows.filter(name__in=actor.workflows)
 
 
-def hidden_workflows(actor: Actor) -> set[str]:
+def hidden_workflows(actor: Actor) -> QuerySet[Workflow, str]:
     """The names of other teams' workflows, to be left out where no row can be joined."""
-    if actor.teams is None:
-        return set()
-    return set(Workflow.objects.exclude(in_teams(actor)).values_list("name", flat=True))
+    rows = Workflow.objects.none() if actor.teams is None else Workflow.objects.exclude(in_teams(actor))
+    return rows.values_list("name", flat=True)
 
 
 def in_visible(actor: Actor) -> Q:

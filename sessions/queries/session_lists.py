@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
 
-from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
@@ -80,10 +79,7 @@ def counted_table(actor: Actor, wanted: Wanted, sort: str) -> tuple[Listing[Sess
 
 
 def _by_state(rows: QuerySet[Session]) -> dict[State, int]:
-    try:
-        matched, terms = rows.values("state").query.sql_with_params()
-    except EmptyResultSet:
-        return dict.fromkeys(State, 0)
+    matched, terms = rows.values("state").query.sql_with_params()
     counts = ", ".join(
         f"(SELECT count(*) FROM (SELECT FROM matched WHERE state = '{state}' LIMIT {_MOST_COUNTED}) AS few)"
         for state in State

@@ -53,7 +53,7 @@ def workers(actor: Actor) -> list[WorkerStatus]:
     actor.require(Role.VIEWER)
     present = Worker.objects.filter(stopped_at=None).order_by("name", "id")
     gone = Worker.objects.filter(Q(remote=False) | Q(lost=True), stopped_at__gt=Now() - _RECENT)
-    if hidden := hidden_workflows(actor):
+    if hidden := set(hidden_workflows(actor)):
         theirs = Q(workflows__contained_by=list(hidden), workflows__len__gt=0)
         present, gone = present.exclude(theirs), gone.exclude(theirs)
     running = visible_sessions(actor).filter(state=State.RUNNING)

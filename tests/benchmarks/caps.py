@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 from contextlib import contextmanager, suppress
 
@@ -23,6 +24,10 @@ def _used():
     return used
 
 
+def _disk_is_short():
+    return shutil.disk_usage(tempfile.gettempdir()).free < LEAST_DISK
+
+
 @contextmanager
 def capped():
     """Stops as Ctrl-C does once this process and its children pass a cap. Yields the most that they used."""
@@ -31,11 +36,12 @@ def capped():
     def watch():
         while not over.wait(0.5):
             peak.update({name: max(peak[name], count) for name, count in _used().items()})
-            if any(peak[name] > MOST[name] for name in MOST) or shutil.disk_usage(".").free < LEAST_DISK:
+            if any(peak[name] > MOST[name] for name in MOST) or _disk_is_short():
                 print(f"Stopping: the disk is nearly full, or {peak} passes {MOST}.", file=sys.stderr)
                 os.kill(os.getpid(), signal.SIGINT)
                 return
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     threading.Thread(target=watch, daemon=True).start()
     try:
         yield peak

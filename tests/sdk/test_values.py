@@ -64,10 +64,10 @@ def test_a_text_that_was_read_is_stored_as_a_new_one_would_be(texts):
 
 def test_a_text_that_was_read_counts_towards_the_limit():
     store = Store()
-    read = store.unpack(store.pack("é" * 40_000))
-    store.pack([read] * 209)
+    read = store.unpack(store.pack("é" * 10_000))
+    store.pack([read] * 838)
     with pytest.raises(Unstorable, match="16 MiB"):
-        store.pack([read] * 210)
+        store.pack([read] * 839)
 
 
 @settings(seeded, max_examples=150)
