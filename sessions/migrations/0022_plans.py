@@ -1,7 +1,8 @@
-from django.db import migrations
+from django.db import migrations, models
 
 # PostgreSQL would otherwise plan their statements anew for every session.
 FUNCTIONS = ("give_team", "session_facts")
+ONE_PLAN = "SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off"
 
 
 class Migration(migrations.Migration):
@@ -9,10 +10,14 @@ class Migration(migrations.Migration):
         ("agent_sessions", "0021_previews"),
     ]
     operations = [
-        migrations.RunSQL(
-            f"ALTER FUNCTION {name} SET plan_cache_mode = force_generic_plan SET enable_seqscan = off "
-            "SET jit = off",
-            f"ALTER FUNCTION {name} RESET ALL",
-        )
-        for name in FUNCTIONS
+        migrations.AddIndex(
+            model_name="effectcall",
+            index=models.Index(
+                fields=["session"], include=("name", "state", "currency", "amount"), name="call_totals"
+            ),
+        ),
+        *(
+            migrations.RunSQL(f"ALTER FUNCTION {name} {ONE_PLAN}", f"ALTER FUNCTION {name} RESET ALL")
+            for name in FUNCTIONS
+        ),
     ]

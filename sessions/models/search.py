@@ -34,6 +34,9 @@ class EffectCall(models.Model):
         indexes = [
             models.Index(fields=["at"], name="call_by_time"),
             models.Index(fields=["name", "at"], name="call_by_name"),
+            models.Index(
+                fields=["session"], include=["name", "state", "currency", "amount"], name="call_totals"
+            ),
             GinIndex(fields=["words"], name="call_by_word"),
             GinIndex(fields=["approved_by"], name="call_by_approver"),
         ]
