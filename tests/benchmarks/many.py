@@ -139,10 +139,10 @@ class Bench:
     def children(self, count, rollback):
         with self.workers():
             self.family(10, rollback)  # so that neither size pays for the workers' first turns
-            small, large = self.family(count // 10, rollback), self.family(count, rollback)
+            before, large, after = (self.family(n, rollback) for n in (count // 10, count, count // 10))
         print(f"{'children':28}{count // 10:>13,}{count:>14,}")
-        for name in small:
-            show(name, small[name], large[name], 11)
+        for name in large:  # the machine's speed may have changed in between
+            show(name, (before[name] + after[name]) / 2, large[name], 11)
 
     def hand_over(self, count):
         from django.db import connection
