@@ -6,7 +6,7 @@ from datetime import datetime
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 
 from controlplane.contract.errors import Invalid, suggest
 from controlplane.contract.validation import id_range
@@ -101,8 +101,10 @@ def _table(rows: QuerySet[Session], sort: str) -> Listing[Session]:
     return Listing(ordered, lambda ids: list(whole.filter(id__in=ids)))
 
 
-def count_matching(actor: Actor, wanted: Wanted, as_of: datetime) -> int:
-    return matching(actor, wanted).filter(created_at__lte=as_of).count()
+def count_matching(actor: Actor, wanted: Wanted, as_of: datetime) -> dict[str, int]:
+    """The `count` of all, and how many of them have `ended`."""
+    rows = matching(actor, wanted).filter(created_at__lte=as_of)
+    return rows.aggregate(count=Count("*"), ended=Count("ended_at"))
 
 
 def matching(actor: Actor, wanted: Wanted, *, masked_keys: bool = False) -> QuerySet[Session]:

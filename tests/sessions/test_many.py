@@ -342,7 +342,10 @@ def test_the_dashboard_acts_on_all_that_match_past_the_limit_of_ticks(team, clie
     client.force_login(team.lead.user)
     assert 'href="/sessions/all/?owner=lead"' in client.get("/sessions/?owner=lead&page=1").text
     page = client.get("/sessions/all/?owner=lead").text
-    assert "Pause 5" in page
+    assert "Pause 5" in page and "already ended" not in page
+    team.end(team.session(owner="night"))
+    assert "1 of them has already ended" in " ".join(client.get("/sessions/all/?owner=night").text.split())
+    assert "Pause 0" not in client.get("/sessions/all/?q=nothing").text
     team.session()
     sent = {"action": "pause", "as_of": re.search(r'name="as_of" value="([^"]+)"', page)[1]}
     assert client.post("/sessions/all/?owner=lead", sent | {"action": "reassign"}).status_code == 422

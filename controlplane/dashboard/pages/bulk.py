@@ -64,7 +64,7 @@ def all_that_match(request: Request) -> HttpResponse:
     as_of = getattr(form, "cleaned_data", {}).get("as_of") or timezone.now()
     context = {
         "bulk": form,
-        "count": count_matching(request.actor, filters.wanted(), as_of),
+        **count_matching(request.actor, filters.wanted(), as_of),
         "filters": [
             (_SAID.get(name, name.capitalize()), value)
             for name, value in filters.cleaned_data.items()
