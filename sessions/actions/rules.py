@@ -146,7 +146,7 @@ def _locked(
 
 
 def _require_fit(actor: Actor, rule: Rule) -> None:
-    if not rule.team and rule.workflow in hidden_workflows(actor):
+    if not rule.team and rule.workflow in set(hidden_workflows(actor)):
         raise Forbidden(f"A rule for the workflow {rule.workflow!r} needs a role in that workflow's team.")
     if rule.approved_by and not models.Team.objects.filter(name=rule.approved_by).exists():
         raise Invalid(f"There is no team {rule.approved_by!r} that could approve.")

@@ -99,7 +99,7 @@ def sessions(request: Request) -> HttpResponse:
         return redirect(request.get_full_path())
     filters, sort = Filters(request), request.GET.get("sort", "")
     sort = sort if sort.removeprefix("-") in SORTS else NEWEST_FIRST
-    page, counts = paginate(request, []), {}
+    page, counts = paginate(request, []), dict.fromkeys(State, 0)
     if filters.is_valid():
         with refusals(filters):
             table, counts = counted_table(request.actor, filters.wanted(), sort)
@@ -107,7 +107,7 @@ def sessions(request: Request) -> HttpResponse:
     context = {
         "filters": filters,
         "filtered": any(value for name, value in request.GET.items() if name != "sort"),
-        "states": [(state, counts.get(state, 0)) for state in _STATES],
+        "states": [(state, counts[state]) for state in _STATES],
         "page": page,
         "sort": sort,
         "bulk": bulk if may(request, Role.OPERATOR) else None,
