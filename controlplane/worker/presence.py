@@ -51,7 +51,13 @@ class Presence:
         self._turn = threading.Lock()
 
     def join(self) -> None:
-        self._beat()
+        """Waits for a lost database. Celery would swallow the error, and the worker could claim nothing."""
+        while True:
+            try:
+                self._beat()
+                break
+            except psycopg.OperationalError as error:
+                self._start_over(error)
         threading.Thread(target=self._keep_beating, name="presence", daemon=True).start()
 
     def leave(self) -> None:
@@ -72,12 +78,15 @@ class Presence:
                     if not self._left:
                         self._beat()
             except psycopg.Error as error:
-                log.debug("The worker lost its lock: %s", error)
-                if lost := self._connection:
-                    self._connection, self._locked = None, False
-                    lost.close()
-                else:
-                    time.sleep(0.1)
+                self._start_over(error)
+
+    def _start_over(self, error: psycopg.Error) -> None:
+        log.debug("The worker lost its lock: %s", error)
+        if lost := self._connection:
+            self._connection, self._locked = None, False
+            lost.close()
+        else:
+            time.sleep(0.1)
 
     def _beat(self) -> None:
         if self._connection is None:
