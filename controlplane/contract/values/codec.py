@@ -61,6 +61,11 @@ class Unstorable(ValueError):
         return f"{path or 'the value'} {self.why}"
 
 
+def leaf_size(text: str) -> int:
+    """What an encoded scalar counts towards `MAX_BYTES`."""
+    return 1 + (len(text) if text.isascii() else len(text.encode()))
+
+
 def _tag(name: str, text: str, notes: str = "") -> str:
     return f'{{"$":"{name}","v":{text}{notes}}}'
 
@@ -176,7 +181,7 @@ class Encoder:
 
     def _leaf(self, value: Any, write: Callable[[Any], str]) -> str:
         text = write(value)
-        self.spend(1 + (len(text) if text.isascii() else len(text.encode())))
+        self.spend(leaf_size(text))
         return text if len(text) < SHARED_LEAF_FROM else self.share_leaf(text)
 
     def share_leaf(self, text: str) -> str:

@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 
 from controlplane.contract.values import blobs
 from controlplane.contract.values.blobs import Blob
-from controlplane.contract.values.codec import SHARED_LEAF_FROM, Detail, Encoder, Unstorable, flat, untag
+from controlplane.contract.values.codec import (
+    SHARED_LEAF_FROM,
+    Detail,
+    Encoder,
+    Unstorable,
+    flat,
+    leaf_size,
+    untag,
+)
 from controlplane.contract.values.objects import copied
 from controlplane.contract.values.places import Places
 
@@ -273,8 +281,7 @@ class Store:
         if text[:1] == '"' and SHARED_LEAF_FROM <= len(text) <= _LONGEST_REMEMBERED and not self.places:
             if len(self._texts) >= _REMEMBERED_TEXTS:
                 self._texts = {}
-            size = 1 + (len(text) if text.isascii() else len(text.encode()))
-            self._texts[id(value)] = _ReadText(value, _reference(name), size)
+            self._texts[id(value)] = _ReadText(value, _reference(name), leaf_size(text))
         return value
 
     def _find(self, name: str) -> Blob:
