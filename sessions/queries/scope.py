@@ -19,10 +19,14 @@ def in_teams(actor: Actor, field: str = "team", role: Role = Role.VIEWER) -> Q:
     return Q() if actor.teams is None else Q(**{f"{field}__in": actor.teams_with(role)})
 
 
+def _may_see(actor: Actor, path: str = "") -> Q:
+    own = Q() if actor.workflows is None else Q(**{f"{path}workflow__in": actor.workflows})
+    return in_teams(actor, f"{path}team") & own
+
+
 def visible_sessions(actor: Actor) -> QuerySet[Session]:
     """Those of the actor's teams and of none. An agent's token sees of these its own workflows'."""
-    rows = Session.objects.filter(in_teams(actor))
-    return rows if actor.workflows is None else rows.filter(workflow__in=actor.workflows)
+    return Session.objects.filter(_may_see(actor))
 
 
 def visible_workflows(actor: Actor) -> QuerySet[Workflow]:
@@ -38,8 +42,7 @@ def hidden_workflows(actor: Actor) -> QuerySet[Workflow, str]:
 
 def in_visible(actor: Actor) -> Q:
     """`about_visible` as a join, which is quicker for a few rows whose `session` is a foreign key."""
-    own = Q() if actor.workflows is None else Q(session__workflow__in=actor.workflows)
-    return in_teams(actor, "session__team") & own
+    return _may_see(actor, "session__")
 
 
 def sees_all(actor: Actor) -> bool:
