@@ -38,6 +38,7 @@ def command(host: str, port: int, inherited: int | None) -> None:
 
     get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
     gc.freeze()  # Or searching all that is loaded for garbage would hold up a request now and then.
+    gc.set_threshold(5000, 1, 1)  # Pages leave much garbage, which costs five times as much once it is old.
     return_large_blocks()
     Sweeper().start()
     if inherited is None:
