@@ -23,6 +23,7 @@ SETTINGS = {
     "port": "5432",
     "max_connections": "300",
     "shared_buffers": "256MB",  # Only as much as the data needs is ever touched.
+    "random_page_cost": "1.1",  # The default is for spinning disks, and passes over good indexes.
     "io_method": "sync",  # Saves three idle processes.
     "timezone": "UTC",
     "log_timezone": "UTC",
