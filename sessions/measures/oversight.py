@@ -1,7 +1,7 @@
 """What became of calls, by effect and by rule: who was asked, what they said, and what review found."""
 
 from collections import Counter, defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -9,7 +9,9 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from controlplane.contract.words import BY_RULE
+from sessions.models import RuleVersion
 
+_OVERLAP = timedelta(hours=1)  # a call under way can still be judged by the version before
 _IN_TEAMS = "(%(teams)s::text[] IS NULL OR team = ANY(%(teams)s))"
 _SEEN = """(%(teams)s::text[] IS NULL
     OR session_id IN (SELECT id FROM agent_sessions_session WHERE team = ANY(%(teams)s)))"""
@@ -43,15 +45,18 @@ _BY_EFFECT = (
         WHERE at >= %(since)s AND {_IN_TEAMS} GROUP BY 1""",
 )
 # What a rule saw in shadow is not mixed with what it did once it was live.
+_APPLIED = f"""agent_sessions_verdict WHERE at >= %(since)s AND {_SEEN}
+    AND CASE WHEN live THEN rule_id = ANY(%(live)s) ELSE rule_id <> ALL(%(live)s) END"""
+# Only a rule that changed can have two verdicts on one call, and grouping doubles the time.
 _BY_RULE = f"""
     SELECT rule_id, count(*) AS calls, count(*) FILTER (WHERE refusing AND choice IS NULL) AS refused,
         {_ASKED}, {_REVIEWED}
     FROM (
-        SELECT rule_id, session_id, key, bool_or(live AND "then" = 'refuse') AS refusing
-        FROM agent_sessions_verdict
-        WHERE at >= %(since)s AND {_SEEN} AND rule_id = ANY(%(rules)s)
-            AND CASE WHEN live THEN rule_id = ANY(%(live)s) ELSE rule_id <> ALL(%(live)s) END
-        GROUP BY 1, 2, 3
+        SELECT rule_id, session_id, key, live AND "then" = 'refuse' AS refusing
+        FROM {_APPLIED} AND rule_id = ANY(%(steady)s)
+        UNION ALL
+        SELECT rule_id, session_id, key, bool_or(live AND "then" = 'refuse')
+        FROM {_APPLIED} AND rule_id = ANY(%(changed)s) GROUP BY 1, 2, 3
     ) AS applied
     LEFT JOIN agent_sessions_askedcall USING (session_id, key)
     LEFT JOIN agent_sessions_review USING (session_id, key)
@@ -66,7 +71,10 @@ def by_effect(since: datetime, teams: list[str] | None) -> dict[str, Counter[str
 def by_rule(since: datetime, teams: list[str] | None, rules: dict[int, bool]) -> dict[int, Counter[str]]:
     """`rules` says of each whether it is live."""
     live = [id for id, is_live in rules.items() if is_live]
-    return _added_up((_BY_RULE,), since=since, teams=teams, rules=list(rules), live=live) if rules else {}
+    edits = RuleVersion.objects.filter(rule__in=rules, number__gt=1, at__gte=since - _OVERLAP)
+    changed = set(edits.values_list("rule", flat=True))
+    steady = list(rules.keys() - changed)
+    return _added_up((_BY_RULE,), since=since, teams=teams, live=live, steady=steady, changed=list(changed))
 
 
 @transaction.atomic
@@ -74,7 +82,6 @@ def _added_up(queries: tuple[str, ...], **terms: Any) -> dict[Any, Counter[str]]
     totals: dict[Any, Counter[str]] = defaultdict(Counter)
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL jit = off; SET LOCAL work_mem = '64MB'")
-        cursor.execute("SET LOCAL enable_sort = off; SET LOCAL enable_incremental_sort = off")  # it hashes
         for query in queries:
             cursor.execute(query, terms)
             names = [column[0] for column in cursor.description[1:]]

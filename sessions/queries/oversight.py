@@ -79,18 +79,32 @@ def teams_seen(actor: Actor) -> list[str] | None:
 
 
 def oversight(actor: Actor, since: str = PERIOD) -> Oversight:
-    teams, start = teams_seen(actor), parse_moment(since.strip() or PERIOD, "Since")
+    found = of_effects(actor, since)
+    found.rules = of_rules(actor, found.since)
+    return found
+
+
+def start_of(since: str) -> datetime:
+    return parse_moment(since.strip() or PERIOD, "Since")
+
+
+def of_effects(actor: Actor, since: str) -> Oversight:
+    """Without the rules."""
+    teams, start = teams_seen(actor), start_of(since)
     incomplete, counted = index.catch_up(), measured.by_effect(start, teams)
     effects = [EffectFigures(effect=name, **counted[name]) for name in sorted(counted)]
-    rules = _of_rules(actor, visible_rules(actor).filter(removed=False).order_by("id"), start)
-    return Oversight(since=start, effects=effects, rules=rules, incomplete=incomplete)
+    return Oversight(since=start, effects=effects, rules=[], incomplete=incomplete)
+
+
+def of_rules(actor: Actor, since: datetime) -> list[RuleFigures]:
+    return _figures(actor, visible_rules(actor).filter(removed=False).order_by("id"), since)
 
 
 def rule_figures(actor: Actor, id: int) -> RuleFigures:
-    return _of_rules(actor, [find_rule(actor, id)], parse_moment(PERIOD, "Since"))[0]
+    return _figures(actor, [find_rule(actor, id)], start_of(PERIOD))[0]
 
 
-def _of_rules(actor: Actor, rows: Iterable[Rule], since: datetime) -> list[RuleFigures]:
+def _figures(actor: Actor, rows: Iterable[Rule], since: datetime) -> list[RuleFigures]:
     rules = {row.id: parse(row.data) for row in rows}
     counted: dict[int, Any] = measured.by_rule(
         since, teams_seen(actor), {id: rule.live for id, rule in rules.items()}

@@ -105,6 +105,10 @@ def visible_rules(actor: Actor) -> QuerySet[Rule]:
     return Rule.objects.filter(in_teams(actor)).exclude(team="", workflow__in=hidden_workflows(actor))
 
 
+def any_rule(actor: Actor) -> bool:
+    return visible_rules(actor).filter(removed=False).exists()
+
+
 def find_rule(actor: Actor, id: int) -> Rule:
     if found := visible_rules(actor).filter(id=id).first():
         return found

@@ -99,10 +99,12 @@ def test_on_a_phone_an_operator_judges_and_a_viewer_only_looks(team, visit):
 
 def test_a_suggestion_comes_with_its_backtest_and_opens_as_a_draft(team, visit):
     granted = approved(*[2500] * 20)
+    rules.add(team.admin, {"name": "Large mails", "effect": "mail", "then": "ask"})
     backdate(AskedCall.objects.filter(session=granted[0].id), "at", days=8)
     for options in ({"phone": True, "color_scheme": "dark"}, {}):
         page = visit(team.admin.user, "/oversight/", **options)
         expect(page.locator("#suggested-rules")).to_contain_text("People approved 20 such calls unchanged")
+        expect(page.locator("#by-rule tbody")).to_contain_text("Large mails")
         assert_accessible(page)
     page.get_by_role("link", name="Open as a draft").click()
     expect(page).to_have_url(re.compile("/rules/new/"))

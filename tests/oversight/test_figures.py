@@ -90,6 +90,8 @@ def test_each_figure_is_what_a_count_by_hand_gives(desk):
     page = text_of(signed_in(desk.team.viewer.user).get("/oversight/"))
     assert "54.5% 6 of 11 50% 2 of 4 25% 1 of 4 25% 1 of 4" in page
     assert "33.3% 1 of 3" in page
+    page = text_of(signed_in(desk.team.admin.user).get("/oversight/rules/?since=1d"))
+    assert "100% 6 of 6 50% 2 of 4 25% 1 of 4 25% 1 of 4" in page
 
     # An upgrade finds the same in what was stored before, the erased edit included.
     kept = list(AskedCall.objects.order_by("session").values_list("choice", "edited", "seconds"))

@@ -13,7 +13,7 @@ from controlplane.dashboard.rule_words import draft_url, plainly
 from sessions.measures.breakdown import percent
 from sessions.queries import oversight as queries
 from sessions.queries import suggestions as suggesting
-from sessions.queries.rules import RuleDetail
+from sessions.queries.rules import RuleDetail, any_rule
 
 _PERIODS = {"1d": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days"}
 _SHARES = {
@@ -29,15 +29,23 @@ _SHARES = {
 @requires(Role.VIEWER)
 def oversight(request: Request) -> HttpResponse:
     since = request.GET.get("since", queries.PERIOD)
-    found = queries.oversight(request.actor, since)
+    found = queries.of_effects(request.actor, since)
     context = {
         "found": found,
         "periods": _PERIODS,
         "since": since,
         "effects": list(map(_row, found.effects)),
-        "rules": list(map(_row, found.rules)),
+        "any_rule": any_rule(request.actor),
     }
     return render(request, "oversight/page.html", context)
+
+
+@requires(Role.VIEWER)
+def by_rule(request: Request) -> HttpResponse:
+    """The oversight page loads this after itself, since it reads every verdict of the period."""
+    since = queries.start_of(request.GET.get("since", ""))
+    rows = list(map(_row, queries.of_rules(request.actor, since)))
+    return render(request, "oversight/by_rule.html", {"rows": rows, "since": since})
 
 
 def _row(figures: queries.Figures) -> dict[str, Any]:
@@ -78,6 +86,7 @@ def _of_rule(request: Request, rule: RuleDetail) -> dict[str, Any] | None:
 
 urlpatterns = [
     path("oversight/", oversight, name="oversight"),
+    path("oversight/rules/", by_rule, name="oversight_by_rule"),
     path("oversight/suggestions/", suggestions, name="suggestions"),
 ]
 nav = [Nav("Oversight", "oversight", 42, "check")]
