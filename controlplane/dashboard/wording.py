@@ -163,7 +163,7 @@ def line(pause: ShownPause, sentence: Sentence) -> tuple[str, str]:
         title, more = brief(pause.message), ""
     else:
         title, more = asking(row).headline, brief(pause.message)
-    labels = [brief(label.value, 60) for label in row.session.labels.all() if pause.whole]
+    labels = [brief(value, 60) for value in row.session.labelled.values() if pause.whole]
     rest = [text for text in (*labels, more) if text not in title]
     return title, " · ".join(rest) or words(row.session.workflow_id)
 

@@ -131,7 +131,7 @@ class _Report:
     def _sessions(self) -> Iterator[tuple[Cell, ...]]:
         for session in self.dossier.members:
             course = self.courses[session.id]
-            labels = "".join(f", {label.value}" for label in session.labels.all())
+            labels = "".join(f", {value}" for value in session.labelled.values())
             took = duration(course.over - course.onset) if course.over else ""
             yield (
                 session.id,

@@ -1,5 +1,8 @@
 import uuid
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
+from functools import cached_property
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -131,6 +134,11 @@ class Session(models.Model):
         since = {name for name, until in dropped if datetime.fromisoformat(until) >= self.created_at}
         return since | set(self.workflow.sensitive)
 
+    @cached_property
+    def labelled(self) -> dict[str, str]:
+        """Its labels' values by their names. For a list, call `load_labels` first."""
+        return labels_of([self.id])[self.id]
+
 
 class Label(models.Model):
     """An argument by which people find a session: an order, a customer."""
@@ -142,6 +150,23 @@ class Label(models.Model):
 
     class Meta:
         indexes = [models.Index(Upper("value"), name="label_by_value")]
+
+
+def labels_of(sessions: Iterable[uuid.UUID]) -> dict[uuid.UUID, dict[str, str]]:
+    found: dict[uuid.UUID, dict[str, str]] = defaultdict(dict)
+    rows = Label.objects.filter(session__in=sessions).values_list("session", "name", "value")
+    for session, name, value in rows:
+        found[session][name] = value
+    return found
+
+
+def load_labels(sessions: Iterable[Session]) -> list[Session]:
+    """In one query. `prefetch_related` would also build one for each session, which takes far longer."""
+    sessions = list(sessions)
+    found = labels_of({session.id for session in sessions})
+    for session in sessions:
+        session.labelled = found[session.id]
+    return sessions
 
 
 class Signal(models.Model):

@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from django.db.models import Case, Func, IntegerField, Model, QuerySet, TextField, When
-from django.db.models.functions import Coalesce
+from django.db.models import Func, IntegerField, Model, QuerySet, TextField
 
 from sessions.privacy import heavy
 
 LARGE = 20_000  # bytes, past which a list does not load a value
+_IF_SMALL = f"CASE WHEN octet_length(%(expressions)s) <= {LARGE} THEN %(expressions)s END"
 M = TypeVar("M", bound=Model)
 
 
 def unless_large(rows: QuerySet[M], *columns: str) -> QuerySet[M]:
     """Pass what it finds through `filled`."""
-    for name in columns:
-        small = Case(When(**{f"size_of_{name}__lte": LARGE}, then=name), output_field=TextField())
-        rows = rows.annotate(**{f"size_of_{name}": _length(name)}).annotate(**{f"small_{name}": small})
+    sizes = {f"size_of_{name}": _length(name) for name in columns}
+    small = {f"small_{name}": Func(name, template=_IF_SMALL, output_field=TextField()) for name in columns}
+    rows = rows.annotate(**sizes, **small)
     return rows.defer(*columns)
 
 
@@ -53,4 +53,4 @@ def _its(row: Model) -> QuerySet[Any]:
 
 
 def _length(column: str) -> Func:
-    return Coalesce(Func(column, function="octet_length", output_field=IntegerField()), 0)
+    return Func(column, template="coalesce(octet_length(%(expressions)s), 0)", output_field=IntegerField())

@@ -31,8 +31,8 @@ def call_of(pause: Pause, reader: Reader) -> Call:
 def sentence_of(pause: Pause, reader: Reader) -> Sentence:
     """As it would be sent, with an earlier approver's edits."""
     arguments = reader.mask(call_of(pause, reader.previewing()).sent)
-    rows = () if pause.teams else pause.session.labels.all()  # a team that decides may not see the session
-    labels = reader.mask({label.name: label.value for label in rows})
+    # A team that decides may not see the session.
+    labels = reader.mask({} if pause.teams else pause.session.labelled)
     return sentence(pause.step or pause.session.workflow_id, arguments, list(labels.values()))
 
 

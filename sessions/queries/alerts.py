@@ -8,6 +8,7 @@ from controlplane.contract.words import Channel, Role
 from sessions.actors import Actor
 from sessions.alerts import channels
 from sessions.models import Address, Delivery, User
+from sessions.queries import counts
 from sessions.queries.listing import Listing
 from sessions.queries.scope import about_visible
 from sessions.queries.shape import Shape
@@ -77,7 +78,7 @@ def failed(actor: Actor) -> QuerySet[Delivery]:
 
 def failing(actor: Actor) -> int:
     """How many those are, up to just past what a badge can show."""
-    return failed(actor)[:1000].count()
+    return counts.count(failed, actor)
 
 
 def _delivery_detail(delivery: Delivery) -> DeliveryDetail:

@@ -16,6 +16,7 @@ from sessions.actors import ENGINE, SYSTEM, Actor
 from sessions.lifecycle.lineage import LEFT_ALONE, Identity, identity
 from sessions.measures.courses import courses
 from sessions.models import Checkpoint, Pause
+from sessions.models.session import load_labels
 from sessions.oversight.promises import promise_state
 from sessions.privacy.columns import filled, unless_large
 from sessions.privacy.reader import Reader
@@ -71,11 +72,11 @@ class Dossier:
         self.began = min([self.incident.opened_at, *(course.onset for course in self.courses.values())])
         covered = list(self.courses)[:most]
         wanted = [*covered, *filter(None, (self.courses[one].fork for one in covered))]
-        rows = visible_sessions(actor).select_related("workflow", "owner").prefetch_related("labels")
+        rows = visible_sessions(actor).select_related("workflow", "owner")
         found = rows.defer(*PAYLOADS).in_bulk(wanted)
         self._sessions = {one: found[one] for one in wanted if one in found}
         self.members = [found[one] for one in covered if one in found]
-        self._readers = Reader.of_each(self._sessions.values())
+        self._readers = Reader.of_each(load_labels(self._sessions.values()))
         place = {one: at for at, one in enumerate(self._sessions)}
         steps = Checkpoint.objects.filter(Q(kind=Kind.EFFECT) | Q(promise__isnull=False), session__in=place)
         self._held = sorted(steps, key=lambda step: (place[step.session_id], step.position))

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +17,7 @@ from controlplane.contract.values import Corrupt, clean
 from controlplane.contract.words import Role
 from sessions.actors import Actor
 from sessions.models import Checkpoint, EffectCall, Session, Verdict
+from sessions.models.session import load_labels
 from sessions.oversight.users import find_any_user
 from sessions.privacy.reader import Reader, previews
 from sessions.queries.listing import Listing
@@ -30,7 +30,6 @@ from sessions.search.calls import CallState as CallState
 from sessions.text.calls import money, sentence
 from sessions.text.moments import given_moment
 
-_AT_ONCE = 500
 _NEWEST_FIRST = ("-at", "-session_id", "-position")
 # The statuses by which a step's own record names these.
 _SYNONYMS = {"unknown": CallState.IN_DOUBT, "raised": CallState.FAILED}
@@ -148,15 +147,6 @@ def totals(actor: Actor, wanted: Wanted) -> list[CallTotal]:
     return find_calls(actor, wanted).totals()
 
 
-def walk(actor: Actor, wanted: Wanted) -> Iterator[Checkpoint]:
-    """The calls' own records, oldest first, each with its session. Their payloads are not masked."""
-    rows = find_calls(actor, wanted, wait=True)._rows.order_by("at", "session_id", "position")
-    keys = iter(list(rows.values_list("session_id", "position")))
-    while batch := list(islice(keys, _AT_ONCE)):
-        records = _records(batch)
-        yield from (records[key] for key in batch if key in records)
-
-
 def effect_names(actor: Actor) -> list[str]:
     """Those that the workflows declare."""
     actor.require(Role.VIEWER)
@@ -203,14 +193,14 @@ def _plain(amount: Decimal | None) -> Decimal | None:
 
 
 def _records(keys: list[tuple[UUID, int]]) -> dict[Any, Checkpoint]:
-    sessions = Session.objects.defer("input", "result", "partial", "inherited").prefetch_related("labels")
+    sessions = Session.objects.defer("input", "result", "partial", "inherited")
     steps = Checkpoint.objects.filter(pk__in=keys).prefetch_related(Prefetch("session", sessions))
     return {step.pk: step for step in steps} if keys else {}
 
 
 def _details(rows: list[EffectCall]) -> Iterator[CallDetail | None]:
     records = _records([row.pk for row in rows])
-    readers = readers_of(list({step.session for step in records.values()}))
+    readers = readers_of(load_labels({step.session for step in records.values()}))
     texts: dict[UUID, list[str | None]] = defaultdict(list)
     for step in records.values():
         texts[step.session_id] += [step.approved or step.arguments, step.result]
@@ -221,7 +211,7 @@ def _details(rows: list[EffectCall]) -> Iterator[CallDetail | None]:
 
 
 def _detail(row: EffectCall, step: Checkpoint, reader: Reader) -> CallDetail:
-    labels = reader.mask({label.name: label.value for label in step.session.labels.all()})
+    labels = reader.mask(step.session.labelled)
     try:
         arguments = reader.previewing().value(step.approved or step.arguments)
     except Corrupt:

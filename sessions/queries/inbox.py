@@ -14,7 +14,9 @@ from controlplane.contract.values.cuts import IN_A_LIST
 from controlplane.contract.words import TO_READ, Reason, Role
 from sessions.actors import Actor
 from sessions.models import Member, Pause, Session, Stall, Workflow
+from sessions.models.session import load_labels
 from sessions.privacy.columns import LARGE
+from sessions.queries import counts
 from sessions.queries.listing import Listing
 from sessions.queries.pause_context import has_news
 from sessions.queries.pauses import ShownPause, lightly, pause_rows, shown_pauses
@@ -23,7 +25,6 @@ from sessions.queries.scope import in_visible
 VIEWS = ("all", "mine", "unclaimed")
 _FOLD_FROM = 5
 _FOLDED = (Reason.ERROR, Reason.BAD_OUTPUT, Reason.CRASH_LOOP)
-_MOST_COUNTED = 1000  # just past what a badge can show
 _MOST_GROUPS = 20
 _COLUMNS = {
     "reason": "reason",
@@ -75,10 +76,10 @@ def _entries(actor: Actor, found: list[tuple[UUID]]) -> list[Entry]:
     rows = (
         lightly(Pause.objects.defer("value_schema"))
         .annotate(news=has_news(actor), to_read=Q(size_of_details__gt=LARGE) | to_read)
-        .prefetch_related("session__labels")
         .in_bulk([identity for (identity,) in found])
     )
     listed = [rows[identity] for (identity,) in found if identity in rows]
+    load_labels(row.session for row in listed)
     shown = [pause.previewed(IN_A_LIST) for pause in shown_pauses(actor, list(listed))]
     return [
         Entry(pause, pause.large or bool(row.to_read), row.news)
@@ -88,19 +89,21 @@ def _entries(actor: Actor, found: list[tuple[UUID]]) -> list[Entry]:
 
 def facets(actor: Actor) -> dict[str, Counter[str]]:
     """For each filter, how many open pauses have each value."""
-    counts: dict[str, Counter[str]] = {name: Counter() for name in _COLUMNS}
+    found: dict[str, Counter[str]] = {name: Counter() for name in _COLUMNS}
     pauses, _ = _waiting(actor, "all")
     for *values, count in pauses.values_list(*_COLUMNS.values()).annotate(Count("id")):
         for name, value in zip(_COLUMNS, values, strict=True):
-            counts[name][value] += count
-    return counts
+            found[name][value] += count
+    return found
 
 
 def count_waiting(actor: Actor, view: str = "all") -> int:
+    return counts.count(_items, actor, view)
+
+
+def _items(actor: Actor, view: str) -> QuerySet[Any, Any]:
     pauses, stalls = _waiting(actor, view)
-    return (
-        pauses.values("id")[:_MOST_COUNTED].union(stalls.values("session")[:_MOST_COUNTED], all=True).count()
-    )
+    return pauses.values("id").union(stalls.values("session"), all=True)
 
 
 def _waiting(actor: Actor, view: str) -> tuple[QuerySet[Pause], QuerySet[Stall]]:

@@ -6,15 +6,16 @@ from datetime import datetime
 from functools import partial
 from typing import Any, TypeAlias
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from controlplane.contract.words import Cause, Role, State
 from sessions.actors import Actor
 from sessions.models import Incident, Interruption, Pause, Workflow
+from sessions.models.session import load_labels
 from sessions.oversight import incidents as standings
 from sessions.oversight.incidents import Retries, Standing, Tally
 from sessions.privacy.reader import Reader
-from sessions.queries import effect_hold, workers
+from sessions.queries import counts, effect_hold, workers
 from sessions.queries.listing import Listing
 from sessions.queries.scope import about_visible, in_teams, in_visible, sees_all, visible_workflows
 from sessions.queries.shape import Shape
@@ -119,9 +120,14 @@ def incident_detail(actor: Actor, incident_id: int | str) -> IncidentDetail:
 def members(actor: Actor, incident_id: int | str, standing: str | None = None) -> Listing[Any]:
     """An interruption for each session, in order, with its `standing`, and its session's owner and labels."""
     rows = standings.members(find_incident(actor, incident_id).id).filter(about_visible(actor))
-    rows = rows.select_related("session__owner").prefetch_related("session__labels")
+    rows = rows.select_related("session__owner")
     rows = rows.defer("session__input", "session__result", "session__partial").order_by("id")
-    return Listing(rows.filter(standing=standing) if standing else rows)
+    return Listing(rows.filter(standing=standing) if standing else rows, _labelled)
+
+
+def _labelled(rows: list[Interruption]) -> list[Interruption]:
+    load_labels(row.session for row in rows)
+    return rows
 
 
 def latest_message(actor: Actor, incident_id: int) -> str:
@@ -145,6 +151,10 @@ def workflows_hit(actor: Actor, incident_id: int) -> list[Workflow]:
 
 def needing_a_person(actor: Actor) -> int:
     """How many incidents have a session that is paused."""
+    return counts.count(_with_a_pause, actor)
+
+
+def _with_a_pause(actor: Actor) -> QuerySet[Pause, Any]:
     actor.require(Role.VIEWER)
     paused = Pause.objects.filter(in_visible(actor), closed_at=None, interruption__incident__isnull=False)
-    return paused.values("interruption__incident").distinct().count()
+    return paused.values("interruption__incident").distinct()

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from controlplane.contract.words import Role
 from sessions.actors import Actor
 from sessions.models import Job
+from sessions.queries.counts import rarely
 from sessions.queries.scope import about_visible
 
 _SHOWN = 20
@@ -32,9 +33,12 @@ class Progress:
 
 def own_jobs(actor: Actor) -> list[Progress]:
     """The actor's that are under way, or were lately finished for them. The newest come first."""
+    return [progress(actor, job) for job in rarely(_own, actor)]
+
+
+def _own(actor: Actor) -> QuerySet[Job]:
     actor.require(Role.VIEWER)
-    rows = Job.objects.filter(asked_by=actor.name).defer("terms", "note")
-    return [progress(actor, job) for job in rows.order_by("-id")[:_SHOWN]]
+    return Job.objects.filter(asked_by=actor.name).defer("terms", "note").order_by("-id")[:_SHOWN]
 
 
 def progress(actor: Actor, job: Job) -> Progress:

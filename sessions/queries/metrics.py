@@ -17,6 +17,7 @@ from sessions.measures.responses import Responses, responses
 from sessions.measures.resumes import Resumes, resumes
 from sessions.measures.scope import CAUSES, Scope
 from sessions.models import Session
+from sessions.models.session import load_labels
 from sessions.queries.people import find_person
 from sessions.queries.scope import sees_all, visible_sessions
 from sessions.queries.workflows import find_workflow
@@ -124,7 +125,8 @@ def rows_behind(actor: Actor, scope: Scope, count: str, *, limit: int, offset: i
 def sessions_behind(actor: Actor, rows: Sequence[behind.Row]) -> dict[UUID, Session]:
     """With their labels."""
     found = visible_sessions(actor).defer("input", "result", "partial", "inherited")
-    return found.prefetch_related("workflow", "labels").in_bulk([row.session for row in rows])
+    found = found.filter(id__in=[row.session for row in rows]).prefetch_related("workflow")
+    return {session.id: session for session in load_labels(found)}
 
 
 def csv_behind(actor: Actor, scope: Scope, count: str) -> Iterator[str]:

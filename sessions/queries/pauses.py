@@ -146,7 +146,7 @@ def shown_pauses(actor: Actor, rows: list[Pause]) -> list[ShownPause]:
 
 def show_pause(actor: Actor, pause_id: UUID | str) -> ShownPause:
     actor.require(Role.VIEWER)
-    rows = lightly(pause_rows(actor)).prefetch_related("session__labels")
+    rows = lightly(pause_rows(actor))
     for pause in shown_pauses(actor, list(rows.filter(id=as_uuid(pause_id, "pause")))):
         return pause
     raise NotFound(f"There is no pause {pause_id}. Retention may have removed its session.")

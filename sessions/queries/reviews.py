@@ -18,7 +18,9 @@ from controlplane.contract.values import Corrupt, clean
 from controlplane.contract.words import Reason, Role, Status
 from sessions.actors import Actor
 from sessions.models import Checkpoint, Pause, Review, Session, Verdict
+from sessions.models.session import load_labels
 from sessions.privacy.reader import Reader
+from sessions.queries import counts
 from sessions.queries.listing import Listing
 from sessions.queries.rules import visible_rules
 from sessions.queries.scope import in_teams
@@ -32,7 +34,6 @@ from sessions.trail import notes
 Finding = Literal["fine", "wrong"]
 VERDICTS: tuple[str, ...] = get_args(Finding)
 VIEWS = ("waiting", "wrong", "fine", "all")
-_MOST_COUNTED = 1000
 
 
 class DrawnBy(Shape):
@@ -85,7 +86,11 @@ def find_review(actor: Actor, id: int) -> Review:
 
 def count_reviews(actor: Actor, verdict: str = "") -> int:
     """Those that wait, or have this verdict. It stops at 1,000."""
-    return visible_reviews(actor).filter(verdict=verdict).order_by("id")[:_MOST_COUNTED].count()
+    return counts.count(_with_verdict, actor, verdict)
+
+
+def _with_verdict(actor: Actor, verdict: str) -> QuerySet[Review, Any]:
+    return visible_reviews(actor).filter(verdict=verdict).order_by("id").values("id")
 
 
 def list_reviews(
@@ -125,10 +130,10 @@ def _drawing(actor: Actor) -> QuerySet[Verdict]:
 
 def _details(actor: Actor, rows: list[Review]) -> Iterator[ReviewDetail | None]:
     near = {"session__in": {row.session_id for row in rows}, "key__in": {row.key for row in rows}}
-    sessions = Session.objects.defer("input", "result", "partial", "inherited").prefetch_related("labels")
+    sessions = Session.objects.defer("input", "result", "partial", "inherited")
     found = Checkpoint.objects.filter(**near).prefetch_related(Prefetch("session", sessions))
     steps = {(step.session_id, step.key): step for step in found}
-    readers = readers_of(list({step.session for step in steps.values()}))
+    readers = readers_of(load_labels({step.session for step in steps.values()}))
     rules: dict[tuple[UUID, str], dict[int, DrawnBy]] = defaultdict(dict)
     drawn = _drawing(actor).filter(**near).order_by("rule", "version")
     for session, key, rule, data, why in drawn.values_list("session", "key", "rule", "rule__data", "why"):
@@ -161,7 +166,7 @@ def _notes(judged: list[Review], readers: dict[UUID, Reader]) -> dict[int, str]:
 
 def _detail(row: Review, step: Checkpoint, reader: Reader, taken: Names, **more: Any) -> ReviewDetail:
     session, call = step.session, reader.call(step)
-    labels = reader.mask({label.name: label.value for label in session.labels.all()})
+    labels = reader.mask(session.labelled)
     source = reader.in_full if row.verdict == "wrong" else reader.previewing()  # a draft needs all of it
     try:
         arguments = source.value(step.approved or step.arguments)

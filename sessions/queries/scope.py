@@ -68,9 +68,9 @@ def about_visible(actor: Actor, field: str = "session", *, or_else: Q | None = N
 
 
 def find_session(actor: Actor, session_id: UUID | str) -> Session:
-    """With its owner, workflow and labels."""
+    """With its owner and workflow."""
     identity = as_uuid(session_id, "session")
-    rows = visible_sessions(actor).select_related("owner", "workflow").prefetch_related("labels")
+    rows = visible_sessions(actor).select_related("owner", "workflow")
     for session in filled(unless_large(rows, "input", "result").filter(id=identity)):
         return session
     # An agent is told that it is out of scope, if its token's owner may know of the session.

@@ -14,8 +14,10 @@ from controlplane.contract.values import clean
 from controlplane.contract.words import Role, State
 from sessions.actors import Actor
 from sessions.models import Interruption, Pause, Session
+from sessions.models.session import load_labels
 from sessions.oversight.users import find_any_user
 from sessions.privacy.masking import guarded
+from sessions.queries.counts import MOST_COUNTED
 from sessions.queries.listing import Listing, chosen
 from sessions.queries.scope import in_teams, visible_sessions
 from sessions.queries.sessions import readers_of
@@ -31,7 +33,6 @@ SORTS = {
     "started": "created_at",
 }
 NEWEST_FIRST = "-started"
-_MOST_COUNTED = 1000  # just past what a tab can show
 _LARGE = ("input", "result", "partial", "inherited")
 
 
@@ -81,7 +82,7 @@ def counted_table(actor: Actor, wanted: Wanted, sort: str) -> tuple[Listing[Sess
 def _by_state(rows: QuerySet[Session]) -> dict[State, int]:
     matched, terms = rows.values("state").query.sql_with_params()
     counts = ", ".join(
-        f"(SELECT count(*) FROM (SELECT FROM matched WHERE state = '{state}' LIMIT {_MOST_COUNTED}) AS few)"
+        f"(SELECT count(*) FROM (SELECT FROM matched WHERE state = '{state}' LIMIT {MOST_COUNTED}) AS few)"
         for state in State
     )
     with connection.cursor() as cursor:
@@ -94,11 +95,11 @@ def _table(rows: QuerySet[Session], sort: str) -> Listing[Session]:
     whole = (
         _sorted(Session.objects.defer(*_LARGE), sort)
         .annotate(reason=Subquery(asking.values("reason")[:1]), guarded=guarded())
-        .prefetch_related("workflow", "owner", "labels")
+        .prefetch_related("workflow", "owner")
     )
     # Ids alone, with nothing joined, sort several times as fast.
     ordered = _sorted(rows, sort).values_list("id", flat=True)
-    return Listing(ordered, lambda ids: list(whole.filter(id__in=ids)))
+    return Listing(ordered, lambda ids: load_labels(whole.filter(id__in=ids)))
 
 
 def count_matching(actor: Actor, wanted: Wanted, as_of: datetime) -> dict[str, int]:

@@ -6,12 +6,13 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import connection
-from django.db.models import Count, Prefetch, QuerySet
+from django.db.models import Count, QuerySet
 
 from controlplane.contract.words import UNFINISHED, Role
 from sessions.actors import Actor
 from sessions.models import Incident, Member, Pause, Session, Team, Workflow
 from sessions.oversight.teams import find_team
+from sessions.queries.counts import rarely
 from sessions.queries.scope import in_teams, visible_sessions, visible_workflows
 from sessions.queries.shape import Shape
 
@@ -61,23 +62,29 @@ def _details(actor: Actor, rows: QuerySet[Team]) -> list[TeamDetail]:
         workflows[team].append(name)
     unfinished = visible_sessions(actor).filter(team__in=rows, state__in=UNFINISHED)
     counts = dict(unfinished.values_list("team").annotate(Count("id")))
-    members = Prefetch("members", Member.objects.select_related("user").order_by("user__name"))
+    members = defaultdict(list)
+    listed = Member.objects.filter(team__in=rows).order_by("user__name")
+    for row in listed.values_list("team", "role", "user__name", "user__role", "user__is_active"):
+        members[row[0]].append(_member(*row[1:]))
     return [
         TeamDetail(
             name=team.name,
             on_duty=team.on_duty.name if team.on_duty else None,
-            members=[member_detail(member) for member in team.members.all()],
+            members=members[team.name],
             workflows=sorted(workflows[team.name]),
             open_sessions=counts.get(team.name, 0),
         )
-        for team in rows.select_related("on_duty").prefetch_related(members).order_by("name")
+        for team in rows.select_related("on_duty").order_by("name")
     ]
 
 
 def member_detail(member: Member) -> MemberDetail:
-    user = member.user
-    role = Role(user.role if user.role == Role.ADMIN else member.role or user.role)
-    return MemberDetail(user=user.name, role=role, own_role=not member.role, active=user.is_active)
+    return _member(member.role, member.user.name, member.user.role, member.user.is_active)
+
+
+def _member(given: str | None, user: str, own: str, active: bool) -> MemberDetail:
+    role = Role(own if own == Role.ADMIN else given or own)
+    return MemberDetail(user=user, role=role, own_role=not given, active=active)
 
 
 def owned_in(actor: Actor, team: str) -> dict[str, int]:
@@ -88,12 +95,16 @@ def owned_in(actor: Actor, team: str) -> dict[str, int]:
 
 def unknown_teams(actor: Actor) -> dict[str, list[str]]:
     """The names that code gives and no team has, each with its workflows. Only admins see any."""
+    found: dict[str, list[str]] = {}
+    for workflow in rarely(_of_unknown_teams, actor):
+        found.setdefault(workflow.team, []).append(workflow.name)
+    return found
+
+
+def _of_unknown_teams(actor: Actor) -> QuerySet[Workflow]:
     actor.require(Role.VIEWER)
     rows = visible_workflows(actor).exclude(team="").exclude(team__in=Team.objects.all())
-    found: dict[str, list[str]] = {}
-    for team, name in rows.order_by("team", "name").values_list("team", "name"):
-        found.setdefault(team, []).append(name)
-    return found
+    return rows.only("team").order_by("team", "name")
 
 
 def unknown_deciders(actor: Actor) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from controlplane.contract.errors import NotFound, suggest
 from controlplane.contract.values import clean
@@ -12,6 +12,7 @@ from controlplane.contract.words import UNFINISHED, Role
 from sessions.actors import Actor
 from sessions.encryption import unlocked
 from sessions.models import Webhook, Workflow
+from sessions.queries.counts import rarely
 from sessions.queries.scope import visible_sessions, visible_workflows
 from sessions.queries.shape import Shape
 
@@ -71,8 +72,12 @@ def find_workflow(actor: Actor, name: str) -> Workflow:
 
 def held(actor: Actor) -> list[Workflow]:
     """With who holds each, and why."""
+    return rarely(_held, actor)
+
+
+def _held(actor: Actor) -> QuerySet[Workflow]:
     actor.require(Role.VIEWER)
-    return list(visible_workflows(actor).filter(held=True).only("held_by", "held_note").order_by("name"))
+    return visible_workflows(actor).filter(held=True).only("held_by", "held_note").order_by("name")
 
 
 def open_sessions(actor: Actor, name: str | None = None) -> dict[str, dict[str, int]]:

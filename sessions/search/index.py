@@ -6,15 +6,15 @@ The sweeper does most of this, and each query first does what is left.
 """
 
 import time
-from collections import defaultdict
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
 from django.db import connection, transaction
 from django.db.models import Model, OuterRef, QuerySet, Subquery
 
 from controlplane.contract.words import Kind
-from sessions.models import Checkpoint, IndexProgress, Label, Session, SessionWords, UnindexedFamily, Workflow
+from sessions.models import Checkpoint, IndexProgress, Session, SessionWords, UnindexedFamily, Workflow
+from sessions.models.session import labels_of
 from sessions.privacy.masking import Masker
 from sessions.search import calls, words
 
@@ -118,11 +118,7 @@ def _read(roots: list[UUID]) -> None:
     effects = Checkpoint.objects.filter(session=OuterRef("id"), kind=Kind.EFFECT).values("position")
     sessions = list(rows.annotate(an_effect=Subquery(effects[:1])))
     ids = [session.id for session in sessions]
-    labels: dict[UUID, dict[str, Any]] = defaultdict(dict)
-    for labelled, name, value in Label.objects.filter(session__in=ids).values_list(
-        "session", "name", "value"
-    ):
-        labels[labelled][name] = value
+    labels = labels_of(ids)
     acting = {session.id for session in sessions if session.an_effect is not None}
     findable = [one for one in sessions if one.key or one.id in labels or one.id in acting]
     maskers, sources = Masker.of_each(findable), {}

@@ -11,6 +11,7 @@ from audit.models import Event
 from controlplane.contract.values import Corrupt, digest
 from controlplane.contract.words import Kind, Reason
 from sessions.models import Checkpoint, Pause, Session, Worker
+from sessions.models.session import load_labels
 from sessions.privacy.columns import filled, stored, unless_large
 from sessions.privacy.pauses import call_of
 from sessions.privacy.reader import Reader
@@ -41,7 +42,7 @@ class Subjects:
     def __init__(self, events: Sequence[tuple[Event, Facts]], known: dict[UUID, Reader]) -> None:
         self._events = events
         ids = {session_of(*one) for one in events} - {None}
-        rows = Session.objects.filter(id__in=ids).only("root", "workflow").prefetch_related("labels")
+        rows = load_labels(Session.objects.filter(id__in=ids).only("root", "workflow"))
         self.sessions = {row.id: row for row in rows}
         self.readers = Reader.of_each(row for row in rows if row.id not in known) | known
 
@@ -78,7 +79,7 @@ class Subjects:
         if session not in self.sessions or not session:
             return {}
         text = self.readers[session].text
-        return {label.name: text(label.value) for label in self.sessions[session].labels.all()}
+        return {name: text(value) for name, value in self.sessions[session].labelled.items()}
 
     def is_effect(self, event: Event, facts: Facts) -> bool:
         return event.action.startswith("effect.") or _step(event, facts) in self._effects

@@ -13,7 +13,7 @@ from controlplane.contract.values import dumps
 from sessions.actions import retention
 from sessions.models import EffectCall, Session, SessionWords
 from sessions.queries import session_lists, trail
-from sessions.queries.effect_calls import Wanted, find_calls, totals, walk
+from sessions.queries.effect_calls import Wanted, find_calls, totals
 from sessions.search import index, rare
 from sessions.sweeper.duties import search
 from sessions.trail.search import Search
@@ -54,11 +54,6 @@ def test_filters_and_totals(shop):
         ("refund", "done", 2, "1,290.10"),
         ("refund", "done", 1, "0.125 KWD"),
         ("send_mail", "in_doubt", 1, ""),
-    ]
-    assert [(call.session_id, call.position) for call in walk(who, Wanted(name="refund"))] == [
-        (jorg.id, 1),
-        (kim.id, 1),
-        (kim.id, 2),
     ]
     assert sums(Member("member", who.role, workflows=("refund_ticket",))) == []
     for wanted in ({"state": ["dnoe"]}, {"argument": ["cents"]}, {"since": "whenever"}):

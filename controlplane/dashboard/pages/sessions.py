@@ -93,8 +93,9 @@ class Bulk(Form):
 
 @requires(Role.VIEWER, post=Role.OPERATOR)
 def sessions(request: Request) -> HttpResponse:
-    bulk = Bulk(request.POST if request.method == "POST" else None, auto_id="bulk-%s")
-    if bulk.is_valid():
+    sent = request.POST if request.method == "POST" else None
+    bulk = Bulk(sent, auto_id="bulk-%s") if may(request, Role.OPERATOR) else None
+    if bulk and bulk.is_valid():
         _apply_to_each(request, bulk.cleaned_data)
         return redirect(request.get_full_path())
     filters, sort = Filters(request), request.GET.get("sort", "")
@@ -110,10 +111,10 @@ def sessions(request: Request) -> HttpResponse:
         "states": [(state, counts[state]) for state in _STATES],
         "page": page,
         "sort": sort,
-        "bulk": bulk if may(request, Role.OPERATOR) else None,
+        "bulk": bulk,
         "selected": request.POST.getlist("session"),
     }
-    return render(request, "sessions/list.html", context, status=422 if bulk.errors else 200)
+    return render(request, "sessions/list.html", context, status=422 if bulk and bulk.errors else 200)
 
 
 def _apply_to_each(request: Request, given: dict[str, Any]) -> None:
