@@ -193,7 +193,7 @@ def _plain(amount: Decimal | None) -> Decimal | None:
 
 
 def _records(keys: list[tuple[UUID, int]]) -> dict[Any, Checkpoint]:
-    sessions = Session.objects.defer("input", "result", "partial", "inherited")
+    sessions = Session.objects.only("root", "workflow", "erased_at")
     steps = Checkpoint.objects.filter(pk__in=keys).prefetch_related(Prefetch("session", sessions))
     return {step.pk: step for step in steps} if keys else {}
 

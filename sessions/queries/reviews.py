@@ -130,7 +130,7 @@ def _drawing(actor: Actor) -> QuerySet[Verdict]:
 
 def _details(actor: Actor, rows: list[Review]) -> Iterator[ReviewDetail | None]:
     near = {"session__in": {row.session_id for row in rows}, "key__in": {row.key for row in rows}}
-    sessions = Session.objects.defer("input", "result", "partial", "inherited")
+    sessions = Session.objects.only("root", "workflow", "team", "erased_at")
     found = Checkpoint.objects.filter(**near).prefetch_related(Prefetch("session", sessions))
     steps = {(step.session_id, step.key): step for step in found}
     readers = readers_of(load_labels({step.session for step in steps.values()}))

@@ -11,6 +11,7 @@ from controlplane.contract.values.cuts import Cut, left_of
 
 # Controls that hide or reorder text could make a call read as another.
 _DECEPTIVE = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
+_IDENTIFIER = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _CENTS = re.compile(r"(^|_)cents$", re.IGNORECASE)
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -21,10 +22,8 @@ def visible(text: Any) -> str:
 
 def words(name: Any) -> str:
     """`order_id` as "Order id"."""
-    text = visible(name)
-    if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", text):
-        return text
-    return text.replace("_", " ").capitalize()
+    text = str(name)
+    return text.replace("_", " ").capitalize() if _IDENTIFIER.fullmatch(text) else visible(text)
 
 
 def duration(length: float | timedelta | None) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 from typing import Any
 
@@ -38,6 +38,7 @@ _NAMES = {"unknown": "In doubt", "raised": "Failed", "operator": "Paused by hand
 
 
 @register.filter
+@lru_cache
 def badge(word: str, tone: str = "") -> SafeString:
     """A state, status or reason as a word with a sign and a colour: good, busy, warn, bad or plain."""
     word = str(word)
