@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import connection, transaction
+from django.db.models import F
 
 from controlplane.contract.words import BY_RULE
 from sessions.models import RuleVersion
@@ -71,8 +72,8 @@ def by_effect(since: datetime, teams: list[str] | None) -> dict[str, Counter[str
 def by_rule(since: datetime, teams: list[str] | None, rules: dict[int, bool]) -> dict[int, Counter[str]]:
     """`rules` says of each whether it is live."""
     live = [id for id, is_live in rules.items() if is_live]
-    edits = RuleVersion.objects.filter(rule__in=rules, number__gt=1, at__gte=since - _OVERLAP)
-    changed = set(edits.values_list("rule", flat=True))
+    edits = RuleVersion.objects.filter(rule__in=rules, number__gt=1).alias(settled=F("at") + _OVERLAP)
+    changed = set(edits.filter(settled__gte=since).values_list("rule", flat=True))
     steady = list(rules.keys() - changed)
     return _added_up((_BY_RULE,), since=since, teams=teams, live=live, steady=steady, changed=list(changed))
 

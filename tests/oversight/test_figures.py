@@ -82,6 +82,7 @@ def test_each_figure_is_what_a_count_by_hand_gives(desk):
         assert 3 * 60 <= figures.median_seconds_to_decide < 4 * 60
         assert 9.1 * 60 <= figures.p95_seconds_to_decide < 10 * 60
     assert by_rule[sampling].median_seconds_to_decide is None
+    assert oversight(SYSTEM, "0001-01-01").rules == found.rules
 
     answer = client_for("viewer", "viewer").get("/oversight").json()
     assert answer["effects"] == [one.model_dump() for one in found.effects]
