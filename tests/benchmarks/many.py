@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -115,6 +116,7 @@ class Bench:
             assert outcome.changed == count, outcome.refused
 
     def family(self, count, rollback):
+        """How long each action took, and the parent that completed."""
         from sessions.actions.control import cancel
         from sessions.actions.rollback import preview_rollback
         from sessions.actions.rollback import rollback as roll_back
@@ -124,7 +126,6 @@ class Bench:
         self.reach("completed", id=done.id)
         took["running them"] = time.perf_counter() - began
         done.refresh_from_db()
-        took["previewing a rollback"] = min(timed(preview_rollback, self.day, done) for _ in range(3))
         assert len(preview_rollback(self.day, done).effects) == count
         for name, action in {"cancelling their parent": cancel, "asking for a rollback": roll_back}.items():
             waiting = self.begin(self.day, "parent", count=count, waits=True)
@@ -134,15 +135,24 @@ class Bench:
                 took["rolling them back"] = timed(self.reach, "cancelled", id=waiting.id)
             cancel(self.day, waiting.id)
             self.reach("cancelled", count + 1, root=waiting.id)
-        return took
+        return took, done
 
-    def children(self, count, rollback):
+    def children(self, count, rollback, rounds):
+        """The sizes take turns, since the machine's speed may change meanwhile. Each time is a median."""
+        from sessions.actions.rollback import preview_rollback
+
+        few, times, parents = count // 10, defaultdict(lambda: defaultdict(list)), {}
         with self.workers():
             self.family(10, rollback)  # so that neither size pays for the workers' first turns
-            before, large, after = (self.family(n, rollback) for n in (count // 10, count, count // 10))
-        print(f"{'children':28}{count // 10:>13,}{count:>14,}")
-        for name in large:  # the machine's speed may have changed in between
-            show(name, (before[name] + after[name]) / 2, large[name], 11)
+            for size in (few, count, few) * rounds:
+                took, parents[size] = self.family(size, rollback)
+                for name, seconds in took.items():
+                    times[name][size].append(seconds)
+            for size in (few, count) * 5 * rounds:
+                times["previewing a rollback"][size].append(timed(preview_rollback, self.day, parents[size]))
+        print(f"{'children':28}{few:>13,}{count:>14,}")
+        for name, taken in times.items():
+            show(name, statistics.median(taken[few]), statistics.median(taken[count]), 11)
 
     def hand_over(self, count):
         from django.db import connection
@@ -204,6 +214,7 @@ def main():
     parser.add_argument("--only", choices=CASES, action="append")
     parser.add_argument("--sessions", type=int, default=1000, help="in a bulk action, at most 1,000")
     parser.add_argument("--children", type=int, default=2000, help="compared with a tenth as many")
+    parser.add_argument("--rounds", type=int, default=3, help="of the children")
     parser.add_argument("--handed-over", type=int, default=3000)
     parser.add_argument("--whole-rollback", action="store_true", help="also wait for the children's undos")
     given = parser.parse_args()
@@ -211,7 +222,7 @@ def main():
         bench = Bench(server.home)
         cases = {
             "bulk": partial(bench.bulk, given.sessions),
-            "children": partial(bench.children, given.children, given.whole_rollback),
+            "children": partial(bench.children, given.children, given.whole_rollback, given.rounds),
             "hand-over": partial(bench.hand_over, given.handed_over),
         }
         for name in given.only or CASES:
