@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import prefetch_related_objects
 
 from controlplane.contract.errors import Conflict, Forbidden
 from controlplane.contract.validation import note_text
@@ -18,7 +18,7 @@ from sessions.lifecycle import jobs, sharing, transitions
 from sessions.lifecycle.descendants import beyond_reach, go_down
 from sessions.lifecycle.jobs import Batch, Item
 from sessions.lifecycle.lineage import LEFT_ALONE, Family, identity, lock_family
-from sessions.models import Checkpoint, Pause, Session
+from sessions.models import Checkpoint, Pause, Session, Workflow
 from sessions.privacy.calls import ListedCall
 from sessions.privacy.reader import Reader
 
@@ -93,8 +93,9 @@ def _obstacle(session: Session) -> str:
 
 def _undoings(session: Session) -> Iterator[Undoing]:
     family = Family(session.root)
-    prefetch_related_objects(list(family.members.values()), "workflow")
-    readers = Reader.of_each(family.members.values())
+    workflows = {member.workflow_id for member in family.members.values()}
+    declared = dict(Workflow.objects.filter(name__in=workflows).values_list("name", "effects"))
+    reader = lru_cache(8)(Reader.of(session).of_relative)  # one for each of thousands would weigh on memory
     calls: dict[UUID, list[Checkpoint]] = defaultdict(list)
     for call in sorted(
         family.calls, key=lambda c: (c.ended_at is None, c.ended_at or c.started_at, c.position)
@@ -118,13 +119,14 @@ def _undoings(session: Session) -> Iterator[Undoing]:
                 waiting += calls[link.id]
                 link = family.members.get(link.successor) if link.successor else None
         else:
-            yield Undoing(readers[holder.id].call(call), *_fate(family, call, left, failed))
+            fate = _fate(family, call, left, failed, declared[holder.workflow_id])
+            yield Undoing(reader(holder.id).call(call), *fate)
     for entry in session.inherited:
         made = (entry["done_in"], entry["key"])
         if made in family.holders and made not in passed and sharing.lies_behind(family, entry):
             call = family.holders[made][0]
             why = f"It lies behind this fork's cut, in session {call.session_id}. Roll that back to undo it."
-            yield Undoing(readers[call.session_id].call(call), "by_hand", why)
+            yield Undoing(reader(call.session_id).call(call), "by_hand", why)
 
 
 def _failed_undos(root: UUID) -> set[tuple[UUID, str]]:
@@ -136,7 +138,11 @@ def _failed_undos(root: UUID) -> set[tuple[UUID, str]]:
 
 
 def _fate(
-    family: Family, call: Checkpoint, left: dict[str, str], failed: set[tuple[UUID, str]]
+    family: Family,
+    call: Checkpoint,
+    left: dict[str, str],
+    failed: set[tuple[UUID, str]],
+    declared: list[dict[str, Any]],
 ) -> tuple[Fate, str]:
     if family.undone_in(identity(call)) == call.session_id:
         return "undone", "It has been undone."
@@ -146,7 +152,6 @@ def _fate(
         return "stays", f"The fork {left['kept_for']} relies on it."
     if (call.session_id, UNDO + call.key) in failed:
         return "by_hand", _UNDO_FAILED
-    declared = family.members[call.session_id].workflow.effects
     if undo := next((effect.get("undo") for effect in declared if effect["name"] == call.name), None):
         doubt = " if it turns out to have happened" if call.status in UNRESOLVED else ""
         return "undo", f"{undo} undoes it{doubt}."

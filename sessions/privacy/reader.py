@@ -69,6 +69,10 @@ class Reader:
         actor.require(Role.OPERATOR, team=session.team)
         return cls(session.id, Masker)
 
+    def of_relative(self, session: UUID) -> "Reader":
+        """For another session of the same family, which is masked alike."""
+        return Reader(session, self._find_masker)._as_asked()
+
     def _as_asked(self) -> "Reader":
         return self.previewing() if _previewing.get() else self
 
