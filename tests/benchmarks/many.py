@@ -12,6 +12,7 @@ from functools import partial
 from itertools import pairwise
 
 from controlplane.embedded.child import CONTROLPLANE, Child
+from controlplane.web.memory import collect_in_short_pauses
 from tests.benchmarks.scratch import scratch_installation
 from tests.support.waiting import wait_until
 
@@ -220,6 +221,7 @@ def main():
     given = parser.parse_args()
     with scratch_installation() as server:
         bench = Bench(server.home)
+        collect_in_short_pauses()  # as the web process does, where people ask for these actions
         cases = {
             "bulk": partial(bench.bulk, given.sessions),
             "children": partial(bench.children, given.children, given.whole_rollback, given.rounds),

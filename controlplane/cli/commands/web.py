@@ -1,4 +1,3 @@
-import gc
 import socket
 
 import click
@@ -28,7 +27,7 @@ def command(host: str, port: int, inherited: int | None) -> None:
     ensure_schema()
     from controlplane.asgi import application
     from controlplane.web.feed import feed
-    from controlplane.web.memory import return_large_blocks
+    from controlplane.web.memory import collect_in_short_pauses, return_large_blocks
     from sessions.sweeper import Sweeper
 
     class Server(uvicorn.Server):
@@ -37,8 +36,7 @@ def command(host: str, port: int, inherited: int | None) -> None:
             await super().shutdown(sockets)
 
     get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
-    gc.freeze()  # Or searching all that is loaded for garbage would hold up a request now and then.
-    gc.set_threshold(5000, 1, 1)  # Pages leave much garbage, which costs five times as much once it is old.
+    collect_in_short_pauses()
     return_large_blocks()
     Sweeper().start()
     if inherited is None:
