@@ -175,10 +175,13 @@ def is_spreading(root: UUID, *actions: str) -> bool:
 
 def _work(action: Action, job: Job, *, wait: bool) -> bool:
     actor, room, changed = _actor(job), BATCH, {}
+    empty_handed = transaction.savepoint() if wait else ""
     while (rows := _next(job, max(room, 1))) and room > 0:
         if count := _round(action, job, actor, rows):
             room -= max(count, _LEAST)
         elif wait and room == BATCH:
+            # The round may have locked a child and failed to get its parent, whose holder wants that child.
+            transaction.savepoint_rollback(empty_handed)
             _wait_for(action, rows[0])
         else:
             break

@@ -172,6 +172,19 @@ def test_a_hand_over_holds_no_other_session_while_it_waits_for_one(team):
     assert Alert.objects.get().title == "You now own lead's 8 open sessions"
 
 
+def test_a_cancel_holds_no_child_while_it_waits_for_their_parent(team):
+    """Or it would deadlock with the parent's worker, which locks a child to roll it back."""
+    parent = team.session("trip", {"legs": 2})
+    work()
+    children = list(parent.children.values_list("id", flat=True))
+    with ThreadPoolExecutor(1) as pool, transaction.atomic():
+        transitions.lock(parent.id)
+        cancelling = pool.submit(apart, bulk.apply, "cancel", children)
+        await_blocked(1)
+        assert transitions.lock_free_among(children).keys() == set(children)
+    assert cancelling.result().changed == 2
+
+
 def test_the_sweeper_finishes_a_hand_over_whose_asker_died(team):
     parents = [team.session("trip", {"legs": 1}) for _ in range(5)]
     with dying_after_a_batch():
