@@ -163,9 +163,13 @@ def line(pause: ShownPause, sentence: Sentence) -> tuple[str, str]:
         title, more = brief(pause.message), ""
     else:
         title, more = asking(row).headline, brief(pause.message)
-    labels = [brief(value, 60) for value in row.session.labelled.values() if pause.whole]
-    rest = [text for text in (*labels, more) if text not in title]
-    return title, " · ".join(rest) or words(row.session.workflow_id)
+    return title, beside(title, row.session.workflow_id, row.session.labelled if pause.whole else {}, more)
+
+
+def beside(title: str, workflow: str, labels: dict[str, str], more: str = "") -> str:
+    """What a line adds to its title, to tell whose call it is."""
+    texts = [*(brief(value, 60) for value in labels.values()), more]
+    return " · ".join(text for text in texts if text not in title) or words(workflow)
 
 
 def outcome(pause: ShownPause) -> str:

@@ -66,6 +66,16 @@ def test_a_call_that_was_sent_is_queued_once_and_blocks_nothing(desk):
 
 
 @long
+def test_a_row_has_its_sessions_labels_as_masked(desk):
+    desk.add(rule("review"))
+    session = desk.start(refunding, cents=4900, who="kim@example.com")
+    for name, value in {"ticket": "T-1006", "name": "Kim Lee", "mail": "kim@example.com"}.items():
+        session.row.labels.create(name=name, value=value)
+    [(row, beside, _)] = signed_in(desk.team.viewer.user).get("/reviews/").context["rows"]
+    assert {row.summary, *beside.split(" · ")} == {"Refund 49.00 for T-1006", "Kim Lee", MASK}
+
+
+@long
 def test_a_verdict_is_given_once_by_an_operator_and_is_audited_and_masked(desk):
     desk.add(rule("review"))
     session = desk.start(refunding, cents=4900, who="kim@example.com")

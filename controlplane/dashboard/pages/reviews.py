@@ -12,12 +12,13 @@ from django.views.decorators.http import require_POST
 from controlplane.contract.errors import Conflict, Forbidden, Invalid, NotFound
 from controlplane.contract.validation import MAX_NOTE
 from controlplane.contract.words import Role
-from controlplane.dashboard import triage
+from controlplane.dashboard import triage, wording
 from controlplane.dashboard.access import Request, came_from, local_url, requires
 from controlplane.dashboard.frame import Nav
 from controlplane.dashboard.paging import paginate, whole_number
 from controlplane.dashboard.rule_words import draft_url
 from sessions.actions.reviews import judge
+from sessions.actors import Actor
 from sessions.privacy.reader import previews
 from sessions.queries.effect_calls import effect_names
 from sessions.queries.reviews import (
@@ -51,13 +52,18 @@ def reviews(request: Request) -> HttpResponse:
         "rules": sampling_rules(actor),
         "first_rule_url": draft_url({"then": "review", "sample": 0.1}),
         "page": page,
-        "rows": [(one, not one.verdict and actor.can(Role.OPERATOR, one.team or "")) for one in page],
+        "rows": [_row(actor, one) for one in page],
         "here": f"{request.path}?{back.urlencode()}".rstrip("?"),
     }
     if page.rows and triage.draws_pane(request):
         named = next((one for one in page if str(one.id) == asked.get("item")), page.rows[0])
         context |= _facts(request, named) | {"in_pane": True}
     return render(request, "reviews/page.html", context)
+
+
+def _row(actor: Actor, one: ReviewDetail) -> tuple[ReviewDetail, str, bool]:
+    may_tick = not one.verdict and actor.can(Role.OPERATOR, one.team or "")
+    return one, wording.beside(one.summary, one.workflow, one.labels), may_tick
 
 
 @requires(Role.VIEWER, post=Role.OPERATOR)
