@@ -21,6 +21,7 @@ from tests.ownership.team import backdate
 from tests.ownership.test_visibility import Member
 from tests.support.api import client_for
 from tests.support.cli import run
+from tests.support.pages import signed_in
 from tests.support.sweeping import sweep
 
 
@@ -59,6 +60,15 @@ def test_filters_and_totals(shop):
     for wanted in ({"state": ["dnoe"]}, {"argument": ["cents"]}, {"since": "whenever"}):
         with pytest.raises(Invalid):
             found(who, **wanted)
+
+
+def test_the_effect_that_a_search_names_comes_first(shop):
+    session = shop.order("ORD-5123")
+    shop.call(session, order_id="ORD-5123", cents=100)
+    shop.call(session, "send_mail", text="Your refund is on its way.")
+    browser = signed_in(shop.viewer.user)
+    for text, names in {"5123": ["send_mail", "refund"], "Refund 5123": ["refund", "send_mail"]}.items():
+        assert [call.name for call in browser.get("/search/", {"q": text}).context["calls"]] == names
 
 
 def test_a_value_is_neither_found_nor_totalled_once_it_is_masked(shop):

@@ -27,11 +27,16 @@ def search(request: Request) -> HttpResponse:
         named = [link for link in gathered("nav") if link.label.lower().startswith(text.lower())]
         context |= {
             "sessions": sessions[:most],
-            "calls": calls.latest(most),
+            "calls": sorted(calls.latest(most), key=lambda call: not _names(text, call.name)),
             "unread": calls.unread,
             "pages": [link for link in named if can(request, link.role)],
         }
     return render(request, "search/suggestions.html" if suggesting else "search/page.html", context)
+
+
+def _names(text: str, effect: str) -> bool:
+    """A mail about a refund matches "refund" too, but the refund is what was asked for."""
+    return effect.lower().replace("_", " ") in text.lower().replace("_", " ")
 
 
 urlpatterns = [path("search/", search, name="search")]
