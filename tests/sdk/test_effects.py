@@ -4,6 +4,7 @@ import pytest
 
 import controlplane as cp
 from controlplane import testing
+from controlplane.sdk.marking.sheet import describe_effect
 from tests.support.waiting import wait_until
 
 
@@ -327,3 +328,12 @@ def test_an_approval_says_why_it_is_asked_for(approval, why):
         pay(90)
 
     assert testing.start(paying).pause.details["because"] == [why]
+
+
+def test_a_sheet_names_hooks_but_no_lambda():
+    def find_payment(cents):
+        return None
+
+    pay = cp.effect(name="pay", reconcile=find_payment, promise=lambda cents: "Soon")(lambda cents: cents)
+    sheet = describe_effect(pay.definition)
+    assert (sheet["reconcile"], sheet["promise"]) == ("find_payment", "a function")

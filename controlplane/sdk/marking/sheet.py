@@ -60,4 +60,7 @@ def describe_effect(effect: Effect) -> dict[str, Any]:
 
 
 def _name(option: Any) -> str | None:
-    return option if option is None or isinstance(option, str) else getattr(option, "__name__", "a function")
+    if option is None or isinstance(option, str):
+        return option
+    name = getattr(option, "__name__", "")
+    return name if name.isidentifier() else "a function"  # a lambda's name says nothing
