@@ -68,11 +68,11 @@ def test_a_refusal_stays_on_the_fork_form(visit, day):
     session = begin("payout", account="AT-3", cents=1)
     pause_of(session)
     page = visit(day, f"/sessions/{session.id}/fork/?from_step=1")
-    page.locator("#fork").evaluate(
-        "form => form.insertAdjacentHTML('beforeend', '<input name=model value=gpt>')"
-    )
-    with page.expect_navigation():
-        page.locator("#fork button").click()
+    with page.expect_navigation():  # in one go, or a live update could take the added field away
+        page.locator("#fork").evaluate("""form => {
+            form.insertAdjacentHTML("beforeend", "<input name=model value=gpt>");
+            form.querySelector("button").click();
+        }""")
     live(page)
     cancel(SYSTEM, session.id)
     expect(page.locator("#state")).to_contain_text("cancelled", ignore_case=True)
