@@ -17,6 +17,7 @@ from sessions.queries.shape import Shape
 from sessions.rules import sheets
 
 _DAYS = 30
+_LOOKED_UP = 10_000  # Fewer calls are found sooner one by one. Given a period, PostgreSQL reads all of it.
 
 
 class RuleRecord(Shape):
@@ -52,14 +53,15 @@ def record_of(actor: Actor, id: int, *, most: int = 10) -> RuleRecord:
         calls=Count("*"), unclear=Count("id", filter=Q(unclear=True)), asked=Count("id", filter=Q(then="ask"))
     )
     questions = counts["asked"] if rule.live else _more_questions(actor, verdicts)
-    calls = find_calls(actor, Wanted()).since(earliest).judged(recent)
+    calls = find_calls(actor, Wanted()).judged(recent)
+    latest = calls.since(earliest)
     return RuleRecord(
         calls=counts["calls"],
         unclear=counts["unclear"],
-        sums=calls.sums(),
+        sums=(calls if counts["calls"] < _LOOKED_UP else latest).sums(),
         questions=questions,
         questions_a_day=a_day(questions, (now - since).total_seconds()),
-        examples=calls.listing[:most],
+        examples=latest.listing[:most],
     )
 
 
