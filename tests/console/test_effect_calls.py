@@ -64,11 +64,12 @@ def test_filters_and_totals(shop):
 
 def test_the_effect_that_a_search_names_comes_first(shop):
     session = shop.order("ORD-5123")
-    shop.call(session, order_id="ORD-5123", cents=100)
+    shop.call(session, "issue_refund", order_id="ORD-5123", cents=100)
     shop.call(session, "send_mail", text="Your refund is on its way.")
     browser = signed_in(shop.viewer.user)
-    for text, names in {"5123": ["send_mail", "refund"], "Refund 5123": ["refund", "send_mail"]}.items():
-        assert [call.name for call in browser.get("/search/", {"q": text}).context["calls"]] == names
+    for text, first in {"5123": "send_mail", "Refund 5123": "issue_refund", "refun": "issue_refund"}.items():
+        calls = browser.get("/search/", {"q": text}).context["calls"]
+        assert (len(calls), calls[0].name) == (2, first), text
 
 
 def test_a_value_is_neither_found_nor_totalled_once_it_is_masked(shop):

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -71,8 +72,9 @@ def test_a_row_has_its_sessions_labels_as_masked(desk):
     session = desk.start(refunding, cents=4900, who="kim@example.com")
     for name, value in {"ticket": "T-1006", "name": "Kim Lee", "mail": "kim@example.com"}.items():
         session.row.labels.create(name=name, value=value)
-    [(row, beside, _)] = signed_in(desk.team.viewer.user).get("/reviews/").context["rows"]
-    assert {row.summary, *beside.split(" · ")} == {"Refund 49.00 for T-1006", "Kim Lee", MASK}
+    page = signed_in(desk.team.viewer.user).get("/reviews/").text
+    [(title, beside)] = re.findall(r'class="what"><b>(.*?)</b> <span class="muted">(.*?)<', page)
+    assert {title, *beside.split(" · ")} == {"Refund 49.00 for T-1006", "Kim Lee", MASK}
 
 
 @long

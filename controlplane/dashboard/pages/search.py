@@ -11,6 +11,7 @@ from controlplane.dashboard.access import Request, requires
 from controlplane.dashboard.frame import gathered
 from controlplane.dashboard.templatetags.dashboard import can
 from sessions.queries import effect_calls, session_lists
+from sessions.search.words import gist, words_in
 
 _SUGGESTED = 5
 _SHOWN = 15
@@ -36,7 +37,8 @@ def search(request: Request) -> HttpResponse:
 
 def _names(text: str, effect: str) -> bool:
     """A mail about a refund matches "refund" too, but the refund is what was asked for."""
-    return effect.lower().replace("_", " ") in text.lower().replace("_", " ")
+    sought = tuple(words_in(gist(text)))
+    return any(word.startswith(sought) for word in words_in(effect))
 
 
 urlpatterns = [path("search/", search, name="search")]
