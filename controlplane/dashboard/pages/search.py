@@ -28,17 +28,17 @@ def search(request: Request) -> HttpResponse:
         named = [link for link in gathered("nav") if link.label.lower().startswith(text.lower())]
         context |= {
             "sessions": sessions[:most],
-            "calls": sorted(calls.latest(most), key=lambda call: not _names(text, call.name)),
+            "calls": _named_first(text, calls.latest(most)),
             "unread": calls.unread,
             "pages": [link for link in named if can(request, link.role)],
         }
     return render(request, "search/suggestions.html" if suggesting else "search/page.html", context)
 
 
-def _names(text: str, effect: str) -> bool:
+def _named_first(text: str, calls: list[effect_calls.CallDetail]) -> list[effect_calls.CallDetail]:
     """A mail about a refund matches "refund" too, but the refund is what was asked for."""
     sought = tuple(words_in(gist(text)))
-    return any(word.startswith(sought) for word in words_in(effect))
+    return sorted(calls, key=lambda call: not any(word.startswith(sought) for word in words_in(call.name)))
 
 
 urlpatterns = [path("search/", search, name="search")]
