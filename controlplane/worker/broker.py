@@ -9,7 +9,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import psycopg
@@ -209,6 +209,13 @@ def stop_consuming() -> None:
     from celery.worker import state
 
     state.should_stop = 0  # type: ignore[assignment]  # The exit code, to Celery.
+
+
+def slot() -> AbstractContextManager[bool]:
+    """Hold a place among `consume`'s threads, for work that came by no message. False if none is free."""
+    from controlplane.worker.consumer import Consumer
+
+    return Consumer.running.slot() if Consumer.running else nullcontext(False)
 
 
 def last_poll() -> float:

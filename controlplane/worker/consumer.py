@@ -6,8 +6,9 @@ workers sit idle.
 
 import contextlib
 import logging
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from celery import bootsteps
@@ -22,19 +23,24 @@ logger = logging.getLogger(__name__)
 class Consumer(consumer.Consumer):
     last_poll = time.monotonic()
     lost_threads: Callable[[], int] = staticmethod(lambda: 0)
+    running: "Consumer | None" = None
+    _lent = 0  # places that `slot` holds
+    _admitting = threading.Lock()
 
     def loop(self: Any, *celery_arguments: object) -> None:
         run = self.create_task_handler()
 
         def receive(message: Any) -> None:
-            if self.free_threads() > 0 and state.should_stop is None:
-                message.ack()
-                run(message)
-            else:
-                message.requeue()
+            with self.slot() as is_free:  # until Celery has counted the task
+                if is_free:
+                    message.ack()
+                    run(message)
+                else:
+                    message.requeue()
 
         self.task_consumer.on_message = receive
         self.task_consumer.consume()
+        Consumer.running = self
         self.on_ready()
         while self.blueprint.state == bootsteps.RUN:  # type: ignore[attr-defined]
             self.await_free_thread()
@@ -44,7 +50,19 @@ class Consumer(consumer.Consumer):
                 self.connection.drain_events(timeout=0.5)
 
     def free_threads(self: Any) -> int:
-        return int(self.pool.limit) - len(state.reserved_requests) + Consumer.lost_threads()
+        return int(self.pool.limit - self._lent) - len(state.reserved_requests) + Consumer.lost_threads()
+
+    @contextlib.contextmanager
+    def slot(self) -> Iterator[bool]:
+        """Hold a thread's place. False if none is free, or the worker is stopping."""
+        with self._admitting:
+            is_free = self.free_threads() > 0 and state.should_stop is None
+            self._lent += is_free
+        try:
+            yield is_free
+        finally:
+            with self._admitting:
+                self._lent -= is_free
 
     def await_free_thread(self: Any) -> None:
         began = time.monotonic()

@@ -40,11 +40,17 @@ _SETTINGS = """
 
 
 class Presence:
-    def __init__(self, workflows: list[str], concurrency: int, on_join: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        workflows: list[str],
+        concurrency: int,
+        on_join: Callable[[int], None],
+        on_connect: Callable[[psycopg.Connection], None] = lambda _: None,
+    ) -> None:
         self.name = config.text("WORKER_NAME") or f"{socket.gethostname()}:{os.getpid()}"
         self.draining = False
         self._terms = [self.name, os.getpid(), workflows, concurrency]
-        self._on_join = on_join
+        self._on_join, self._on_connect = on_join, on_connect
         self._row: tuple[Any, ...] = (0, None)
         self._connection: psycopg.Connection | None = None
         self._locked = self._left = False
@@ -70,7 +76,7 @@ class Presence:
     def _keep_beating(self) -> None:
         while not self._left:
             try:
-                if self._connection:  # it becomes readable as soon as the server hangs up
+                if self._connection:  # it becomes readable as soon as a notice comes or the server hangs up
                     watch = select.poll()
                     watch.register(self._connection.fileno(), select.POLLIN)
                     watch.poll(BEAT * 1000)
@@ -92,6 +98,7 @@ class Presence:
         if self._connection is None:
             self._connection = Unshared.connect(settings.DIRECT_DATABASE, autocommit=True)
             self._connection.execute(_SETTINGS)
+            self._on_connect(self._connection)
         run = self._connection.execute
         if self._row[0] and not self._locked:
             self._lock()

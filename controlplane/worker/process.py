@@ -28,6 +28,7 @@ from controlplane.sdk.marking.sheet import describe
 from controlplane.sdk.warm import MOST_WARM
 from controlplane.sdk.warm.sessions import WarmSessions
 from controlplane.worker import broker
+from controlplane.worker.neighbours import Neighbours
 from controlplane.worker.presence import Presence
 from sessions.actions.register import register
 from sessions.actors import SYSTEM
@@ -45,7 +46,8 @@ class WorkerProcess:
         self.warm = WarmSessions(
             lambda claim, since: self.journal.claim_since(claim, since), warm, lambda: connection.close()
         )
-        self.presence = Presence(sorted(host.workflows), concurrency, self._joined)
+        self.neighbours = Neighbours(broker.slot, self._use_wakeup, self.warm.drop)
+        self.presence = Presence(sorted(host.workflows), concurrency, self._joined, self.neighbours.listen)
         self.leases = Leases(
             lambda claims: self.journal.heartbeat(claims),
             lambda: settings.LEASE_SECONDS,
@@ -90,7 +92,10 @@ class WorkerProcess:
             from controlplane.review import jobs  # most workers never need it
 
             jobs.run(session.removeprefix(replays.WAKEUP), self.host.workflows, self.journal.worker)
-            return
+        elif not self.neighbours.pass_on(session):
+            self._use_wakeup(session)
+
+    def _use_wakeup(self, session: str) -> None:
         # A wake-up stands for one turn. If another session takes it, that one's own is left for this one.
         any(map(self._take_turn, [*self._preferred(), session]))
 
@@ -109,7 +114,10 @@ class WorkerProcess:
         claim = Claim(session, str(uuid.uuid4()))
         try:
             with self.leases.renewing(claim):
-                return self.host.draining() or drive(self.journal, claim, self.host, self.warm)
+                taken = self.host.draining() or drive(self.journal, claim, self.host, self.warm)
+            if taken and session in self.warm:
+                self.neighbours.announce(session)
+            return taken
         except Fenced:
             log.warning("Session %s has passed to another worker.", session)
         except Exception:

@@ -81,6 +81,11 @@ class WarmSessions:
                 del self._resting[session]
             return is_here
 
+    def drop(self, session: str) -> None:
+        with self._lock:
+            if resting := self._resting.pop(session, None):
+                resting[0].drop()
+
     def tidy(self) -> None:
         with suppress(Exception):  # the session is none the worse
             self._tidy()

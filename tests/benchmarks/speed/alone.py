@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from statistics import median
+from statistics import mean, median
 
 import psutil
 
@@ -46,7 +46,7 @@ def resume(stage, rounds):
 
 def chat(stage, rounds, last=1000):
     """Young and old sessions take their turns alternately, so that both meet the same machine."""
-    with stage.worker(), instant_model() as url:
+    with stage.worker(12), stage.worker(12), instant_model() as url:
         for workflow, input in (("plain_chat", {}), ("agent_chat", {"url": url})):
             old = stage.begin(workflow, **input)
             for _ in range(last - 1):
@@ -58,7 +58,8 @@ def chat(stage, rounds, last=1000):
                     early.append(chat_turn(stage, young))
                     late.append(chat_turn(stage, old))
             report(f"{workflow}, a turn among the first ten", early)
-            report(f"{workflow}, a turn from {last:,} on ({median(late) / median(early):.2f}×)", late)
+            ratios = f"{median(late) / median(early):.2f}×; of the means, {mean(late) / mean(early):.2f}×"
+            report(f"{workflow}, a turn from {last:,} on ({ratios})", late)
 
 
 def chat_turn(stage, session):
