@@ -212,10 +212,13 @@ def stop_consuming() -> None:
 
 
 def slot() -> AbstractContextManager[bool]:
-    """Hold a place among `consume`'s threads, for work that came by no message. False if none is free."""
+    """Hold a place among `consume`'s threads, for work that came by no message. False if there is none.
+
+    Never the last: Redis may be about to answer the consumer's read, and a full consumer would not look.
+    """
     from controlplane.worker.consumer import Consumer
 
-    return Consumer.running.slot() if Consumer.running else nullcontext(False)
+    return Consumer.running.slot(spare=1) if Consumer.running else nullcontext(False)
 
 
 def last_poll() -> float:

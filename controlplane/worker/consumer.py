@@ -53,10 +53,10 @@ class Consumer(consumer.Consumer):
         return int(self.pool.limit - self._lent) - len(state.reserved_requests) + Consumer.lost_threads()
 
     @contextlib.contextmanager
-    def slot(self) -> Iterator[bool]:
-        """Hold a thread's place. False if none is free, or the worker is stopping."""
+    def slot(self, spare: int = 0) -> Iterator[bool]:
+        """Hold a thread's place. False unless that leaves `spare` free, or if the worker is stopping."""
         with self._admitting:
-            is_free = self.free_threads() > 0 and state.should_stop is None
+            is_free = self.free_threads() > spare and state.should_stop is None
             self._lent += is_free
         try:
             yield is_free

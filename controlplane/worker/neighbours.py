@@ -13,6 +13,8 @@ from queue import Empty, SimpleQueue
 import psycopg
 from django.db import Error, connection
 
+from controlplane.sdk.warm.sessions import WarmSessions
+
 log = logging.getLogger(__name__)
 _EVERYONE = "controlplane_warm"
 _MOST_KNOWN = 10_000
@@ -23,14 +25,14 @@ class Neighbours:
 
     def __init__(
         self,
+        warm: WarmSessions,
         slot: Callable[[], AbstractContextManager[bool]],
         drive: Callable[[str], None],
-        drop: Callable[[str], None],
     ) -> None:
-        """`slot` is the broker's. `drive` acts on a wake-up here, and `drop` forgets a warm copy."""
-        self._slot, self._drive, self._drop = slot, drive, drop
+        """`slot` is the broker's, and `drive` acts on a wake-up here."""
+        self._warm, self._slot, self._drive = warm, slot, drive
         self._address = f"{_EVERYONE}_{uuid.uuid4().hex}"  # the channel that only this process listens to
-        self._keepers: dict[str, str] = {}  # addresses by session, oldest first
+        self._keepers: dict[str, str] = {}  # others' addresses by session, oldest first
         self._answers: dict[str, SimpleQueue[bool]] = {}  # by offer
         self._lock = threading.Lock()
 
@@ -40,22 +42,21 @@ class Neighbours:
         direct.execute(f"LISTEN {_EVERYONE}; LISTEN {self._address}")
 
     def announce(self, session: str) -> None:
-        """Say that it is warm here, unless that is known."""
-        if self._keepers.get(session) != self._address:
-            self._tell(_EVERYONE, "keeps", session)
+        self._tell(_EVERYONE, "keeps", session)
 
     def pass_on(self, session: str) -> bool:
-        """Whether another worker keeps the session warm, and has taken over its wake-up."""
-        keeper = self._keepers.get(session, self._address)
-        if keeper == self._address:
-            return False
-        offer = uuid.uuid4().hex  # a session may have two wake-ups at once
+        """Whether another worker keeps the session warm, and has taken over its wake-up.
+
+        An announcement is good for one offer. So if the other cannot claim it, a repeated wake-up stays here.
+        """
+        with self._lock:
+            if not (keeper := self._keepers.pop(session, None)):
+                return False
+        offer = uuid.uuid4().hex
         answers = self._answers[offer] = SimpleQueue()
         try:
             return self._tell(keeper, "offers", session, offer) and answers.get(timeout=self.patience)
         except Empty:
-            with self._lock:  # it has stopped or hangs, and its other sessions need not wait for it too
-                self._keepers = {known: at for known, at in self._keepers.items() if at != keeper}
             return False
         finally:
             del self._answers[offer]
@@ -72,17 +73,19 @@ class Neighbours:
                 answers.put(answer == "takes")
 
     def _note(self, session: str, keeper: str) -> None:
-        if keeper != self._address:
-            self._drop(session)
         with self._lock:
             self._keepers.pop(session, None)
+            if keeper == self._address:
+                return
             self._keepers[session] = keeper
             if len(self._keepers) > _MOST_KNOWN:
                 del self._keepers[next(iter(self._keepers))]
+        self._warm.drop(session)
 
     def _answer(self, sender: str, session: str, offer: str) -> None:
         with self._slot() as is_free:
-            if self._tell(sender, "takes" if is_free else "declines", offer) and is_free:
+            takes = is_free and session in self._warm
+            if self._tell(sender, "takes" if takes else "declines", offer) and takes:
                 self._drive(session)
 
     def _tell(self, channel: str, *words: str) -> bool:

@@ -76,15 +76,20 @@ class Presence:
     def _keep_beating(self) -> None:
         while not self._left:
             try:
-                if self._connection:  # it becomes readable as soon as a notice comes or the server hangs up
-                    watch = select.poll()
-                    watch.register(self._connection.fileno(), select.POLLIN)
-                    watch.poll(BEAT * 1000)
+                if self._connection:
+                    self._listen(self._connection, until=time.monotonic() + BEAT)
                 with self._turn:
                     if not self._left:
                         self._beat()
             except psycopg.Error as error:
                 self._start_over(error)
+
+    def _listen(self, direct: psycopg.Connection, until: float) -> None:
+        """An empty statement hands notices to their handlers, and raises if the server has hung up."""
+        watch = select.poll()
+        watch.register(direct.fileno(), select.POLLIN)
+        while (left := until - time.monotonic()) > 0 and watch.poll(left * 1000):
+            direct.execute("", prepare=False)
 
     def _start_over(self, error: psycopg.Error) -> None:
         log.debug("The worker lost its lock: %s", error)

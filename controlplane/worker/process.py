@@ -46,7 +46,8 @@ class WorkerProcess:
         self.warm = WarmSessions(
             lambda claim, since: self.journal.claim_since(claim, since), warm, lambda: connection.close()
         )
-        self.neighbours = Neighbours(broker.slot, self._use_wakeup, self.warm.drop)
+        self.neighbours = Neighbours(self.warm, broker.slot, self._use_wakeup)
+        self.warm.on_keep = self.neighbours.announce
         self.presence = Presence(sorted(host.workflows), concurrency, self._joined, self.neighbours.listen)
         self.leases = Leases(
             lambda claims: self.journal.heartbeat(claims),
@@ -114,10 +115,7 @@ class WorkerProcess:
         claim = Claim(session, str(uuid.uuid4()))
         try:
             with self.leases.renewing(claim):
-                taken = self.host.draining() or drive(self.journal, claim, self.host, self.warm)
-            if taken and session in self.warm:
-                self.neighbours.announce(session)
-            return taken
+                return self.host.draining() or drive(self.journal, claim, self.host, self.warm)
         except Fenced:
             log.warning("Session %s has passed to another worker.", session)
         except Exception:

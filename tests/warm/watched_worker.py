@@ -18,6 +18,8 @@ def await_hearing(self):
     await_free_thread(self)
     if DEAF.exists():
         DEAF.write_text("deaf")
+        wait_until(lambda: self.free_threads() == self.pool.limit or not DEAF.exists(), timeout=600)
+        print("idle" if DEAF.exists() else "hearing")
         wait_until(lambda: not DEAF.exists(), timeout=600)
 
 
@@ -32,7 +34,7 @@ Consumer.await_free_thread, Neighbours._note = await_hearing, note_aloud
 @cp.step
 def answer(said: str) -> int:
     if said == "slowly":
-        (FOLDER / "began").touch()
+        print("began slowly")
         wait_until((FOLDER / "go on").exists)
     return os.getpid()
 

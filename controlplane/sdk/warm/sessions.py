@@ -22,6 +22,7 @@ class WarmSessions:
     def __init__(self, claim_since: ClaimSince, most: int, tidy: Callable[[], object]) -> None:
         """`tidy` gives back what the calling thread has borrowed, such as a connection."""
         self._claim_since, self._most, self._tidy = claim_since, most, tidy
+        self.on_keep: Callable[[str], None] = lambda session: None  # before its claim is given up
         self._collector: threading.Timer | None = None
         self._resting: dict[str, tuple[Body, int]] = {}  # by session, oldest first, each with its bytes
         self._threads: set[threading.Thread] = set()  # also of those in a turn, which have two each
@@ -68,6 +69,8 @@ class WarmSessions:
             self._resting[session] = body, size
             while len(self._resting) > self._most or self._bytes() > self.most_bytes:
                 self._resting.pop(next(iter(self._resting)))[0].drop()
+        with suppress(Exception):  # this is the workflow's thread, which must not see it
+            self.on_keep(session)
         return True
 
     def _bytes(self) -> int:
