@@ -110,6 +110,15 @@ def test_reasoning_is_dropped_when_what_came_before_it_changes(providers, model)
     assert [seen.reasoning for seen in providers.requests] == [0, 1, 0, 0, 0]
 
 
+def test_reasoning_is_bound_by_the_same_digest_as_in_the_first_release(providers):
+    providers.answer = lambda seen: Say("Yes", thinking="hm")
+    looked = transcript.said("é") | {"calls": [transcript.new_call("", "shop.look_up", {"b": 1, "a": 2.5})]}
+    (call,) = transcript.number_calls(looked, [])["calls"]
+    messages = [looked, transcript.result(call, "ok", "half \ud83d"), *HELLO, transcript.said("Done")]
+    prefix = ask("anthropic:claude-sonnet-4-5", messages)["native"]["prefix"]
+    assert prefix == "8c6ec20d20f7b628999b982c408b83d9fed920d3bbb1eddbbad9141b0cd8a1c3"
+
+
 def test_reasoning_bound_to_another_account_is_dropped(providers):
     stale = Fail(400, "messages.1.content.0: Invalid `signature` in `thinking` block")
     providers.answer = lambda seen: stale if seen.reasoning else Say("Yes", thinking="hm")

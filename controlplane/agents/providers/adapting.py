@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from controlplane.agents import on_demand, transcript
 from controlplane.agents.model import Request, ToolSpec
 from controlplane.agents.providers.tool_schemas import as_object
@@ -30,6 +32,20 @@ _HEADINGS = {
 }
 
 
+class Prefix:
+    """The digest of a request so far. Only reasoning needs it, so messages are read when it is asked for."""
+
+    def __init__(self, head: list[Any]) -> None:
+        self._hashed = hashlib.sha256(_SORTED.encode(head).encode())
+        self.unread: list[Message | bytes] = []
+
+    def digest(self) -> str:
+        for part in self.unread:
+            self._hashed.update(part if isinstance(part, bytes) else _SORTED.encode(part).encode())
+        self.unread.clear()
+        return self._hashed.hexdigest()
+
+
 @dataclass(frozen=True)
 class History:
     """Ids and names fit, text is never blank, and each call is followed by exactly one result.
@@ -40,7 +56,7 @@ class History:
     system: str
     tools: list[ToolSpec]
     messages: list[User | Reply | Result]
-    prefix: str
+    prefix: Prefix
     native: bool  # False once the model has refused something that it can do without
 
 
@@ -64,29 +80,33 @@ def prepare(request: Request) -> History:
         for tool in request.tools
     ]
     system = request.system if request.system.strip() else ""
-    prefix = hashlib.sha256(json.dumps([request.model.id, system, tools], sort_keys=True).encode())
+    prefix = Prefix([request.model.id, system, tools])
     messages: list[User | Reply | Result] = []
     ids: dict[str, str] = {}
+    taken: set[str] = set()
     for message in _with_every_result(request.messages):
         if message["role"] == "assistant":
-            message = _reply(message, request, prefix.hexdigest(), ids)
+            message = _reply(message, request, prefix, ids, taken)
             if not (message["text"] or message["calls"] or "native" in message):
                 continue
         elif message["role"] == "tool":
             message = message | {"call": ids[message["call"]], "content": told(message)}
         else:
             message = _user(message)
-        prefix.update((text := _SORTED.encode(message)).encode())
-        messages.append(_encodable(message) if "\\ud" in text else message)
+        messages.append(message)
+        prefix.unread.append(message)
     if not messages or messages[0]["role"] != "user":
         messages.insert(0, transcript.user("(The conversation begins.)"))
     last = messages[-1]
     if last["role"] == "assistant" and not (last["stop"] == "continue" and "native" in last):
         messages.append(transcript.user("(Go on.)"))
-        prefix.update(
-            b"go on"
-        )  # later requests lack this line, so reasoning that answers it is not sent back
-    return History(_encodable(system), _encodable(tools), messages, prefix.hexdigest(), request.native)
+        # Later requests lack this line, so reasoning that answers it is not sent back.
+        prefix.unread.append(b"go on")
+    try:
+        to_json(messages)  # far quicker than looking at each text
+    except PydanticSerializationError:
+        messages = _encodable(messages)
+    return History(_encodable(system), _encodable(tools), messages, prefix, request.native)
 
 
 def told(result: Result) -> list[Part]:
@@ -132,14 +152,15 @@ def _user(message: User) -> User:
     return {"role": "user", "content": content}
 
 
-def _reply(reply: Reply, request: Request, prefix: str, ids: dict[str, str]) -> Reply:
+def _reply(reply: Reply, request: Request, prefix: Prefix, ids: dict[str, str], taken: set[str]) -> Reply:
     own = reply.get("model") == request.model.id
     calls: list[Call] = []
     for call in reply["calls"]:
         sent = call.get("provider_id", "")
-        if not own or not _FIT_ID.fullmatch(sent) or _OUR_ID.fullmatch(sent) or sent in ids.values():
+        if not own or not _FIT_ID.fullmatch(sent) or _OUR_ID.fullmatch(sent) or sent in taken:
             sent = call["id"] if _OUR_ID.fullmatch(call["id"]) else _hashed(call["id"])
         ids[call["id"]] = sent
+        taken.add(sent)
         calls.append({"id": sent, "name": alias(call["name"]), "arguments": call["arguments"]})
     words = reply["text"] if reply["text"].strip() else ""
     fitted: Reply = {"role": "assistant", "text": words, "calls": calls, "stop": reply["stop"]}
@@ -147,8 +168,9 @@ def _reply(reply: Reply, request: Request, prefix: str, ids: dict[str, str]) -> 
     # Claude's reasoning is bound to all that came before it. That of DeepSeek or Gemini is not, and they
     # insist on having it back once tools have been called.
     needed = own and ids and request.model.provider == "openai" and "claude" not in request.model.name.lower()
-    if request.native and whole and "native" in reply and (needed or reply["native"]["prefix"] == prefix):
-        fitted["native"] = reply["native"]
+    native = reply.get("native") if request.native and whole else None
+    if native and (needed or native["prefix"] == prefix.digest()):
+        fitted["native"] = native
     return fitted
 
 

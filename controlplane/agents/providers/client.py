@@ -84,7 +84,7 @@ def _complete(request: Request, on_text: OnText, on_send: OnSend) -> Reply:
         call["name"] = names.get(call["name"], call["name"])
     reply["model"] = model.id
     if "native" in reply:
-        reply["native"]["prefix"] = history.prefix
+        reply["native"]["prefix"] = history.prefix.digest()
     if "usage" in reply and (usd := prices.cost(model, reply["usage"], url, response)) is not None:
         reply["usd"] = usd
     return reply
