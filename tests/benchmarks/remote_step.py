@@ -1,4 +1,4 @@
-"""What recording a step over HTTP adds, against a real installation on loopback. Target: 10 ms."""
+"""What recording a step over HTTP adds, against a real installation on loopback. Target: 4 ms."""
 
 import argparse
 import os
