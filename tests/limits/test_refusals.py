@@ -63,6 +63,22 @@ def test_a_request_past_a_limit(api, limit):
     assert len(answer.content) < 1000
 
 
+def test_headers_past_their_size(api):
+    try:
+        status = api.get("/sessions", headers={"X-Padding": "x" * 2 * MIB}).status_code
+    except (httpx.WriteError, httpx.ReadError):  # it hung up before the rest was sent
+        status = 400
+    assert status == 400
+    assert api.get("/sessions", headers={"X-Padding": "x" * 60_000}).status_code == 200
+
+
+def test_a_body_arrives_with_an_offer_of_http2(api):
+    """Java's HttpClient makes that offer unless it is told not to."""
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    answer = api.post("/sessions", content=starting("7"), headers=offer)
+    assert answer.status_code == 201, answer.text
+
+
 def test_a_page_past_its_size(api):
     answer = api.get("/sessions", params={"limit": 10**9})
     assert (answer.is_client_error, "200" in answer.text) == (True, True)

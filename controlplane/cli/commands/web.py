@@ -43,6 +43,9 @@ def command(host: str, port: int, inherited: int | None) -> None:
         click.echo(f"Listening on {host}:{port}")
     options = uvicorn.Config(
         application,
+        # Not httptools, which reads headers of any size, and drops a body that comes with an offer of HTTP/2.
+        http="h11",
+        h11_max_incomplete_event_size=2**16,
         lifespan="off",
         log_config=None,
         access_log=False,
