@@ -1,4 +1,4 @@
-"""What recording a step over HTTP adds, against a real installation on loopback. Target: 4 ms."""
+"""What recording a step over HTTP adds, against a real installation on loopback. Target: half of 1.0.0's."""
 
 import argparse
 import os
