@@ -175,13 +175,13 @@ def is_spreading(root: UUID, *actions: str) -> bool:
 
 def _work(action: Action, job: Job, *, wait: bool) -> bool:
     actor, room, changed = _actor(job), BATCH, {}
-    empty_handed = transaction.savepoint() if wait else ""
+    empty_handed = connection.savepoint() if wait else None  # Django 6.1 renames the one in `transaction`
     while (rows := _next(job, max(room, 1))) and room > 0:
         if count := _round(action, job, actor, rows):
             room -= max(count, _LEAST)
-        elif wait and room == BATCH:
+        elif empty_handed and room == BATCH:
             # The round may have locked a child and failed to get its parent, whose holder wants that child.
-            transaction.savepoint_rollback(empty_handed)
+            connection.savepoint_rollback(empty_handed)
             _wait_for(action, rows[0])
         else:
             break
