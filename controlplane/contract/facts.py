@@ -56,6 +56,7 @@ class Facts(TypedDict, total=False):
     again: str  # who had it sent all the same
     kept_for: str  # a rollback leaves it, since this session relies on it
     undone_in: str  # a rollback leaves it to this session's
+    not_undone: list[str]  # the sessions that were left when a child's rollback was cancelled
 
     # A call inside `cp.workspace`.
     workspaces: dict[str, FilesNote]  # by the key of the checkpoint that opened each

@@ -113,6 +113,9 @@ class MemoryJournal:
         snapshot.blobs, snapshot.deaths = list(stored.blobs.values()), dict(self.deaths)
         snapshot.signals, snapshot.late = list(stored.signals), list(stored.late)
         snapshot.children = [_as_child(child) for child in stored.children]
+        snapshot.not_undone = {
+            child.id: left for child in stored.awaited_in_rollback if (left := child.not_undone)
+        }
         return snapshot
 
     @_locked
@@ -279,8 +282,8 @@ class MemoryJournal:
             stored.ask(write.opens, checkpoint.position, checkpoint.name)
         if write.child and not write.child.rollback:
             self.create(write.child.workflow, write.child.input, write.child.id, stored)
-        elif write.child:
-            self.sessions[write.child.id].roll_back_chain()
+        elif write.child and not self.sessions[write.child.id].roll_back_chain():
+            stored.wake()
 
     def _restart(self, stored: Stored, asked: protocol.Restart) -> None:
         self.lines.refuse_ancestors_value(stored.workflow, asked.input, stored.parent)

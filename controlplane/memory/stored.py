@@ -11,7 +11,7 @@ from controlplane.contract.events import Emitted
 from controlplane.contract.protocol import Checkpoint, Decision, Ending, Late, Question
 from controlplane.contract.rules.approvals import Approval
 from controlplane.contract.values import Blob, clean
-from controlplane.contract.words import BY_OPERATOR, ENDED, WHOLE_SESSION, Reason, State
+from controlplane.contract.words import BY_OPERATOR, ENDED, UNDO, WHOLE_SESSION, Reason, State, Status
 
 
 @dataclass(eq=False)
@@ -69,6 +69,20 @@ class Stored:
         return self.rollback and self.ended
 
     @property
+    def awaited_in_rollback(self) -> list["Stored"]:
+        undos = (c for c in self.checkpoints.values() if c.key.startswith(UNDO))
+        awaited = {undo.facts.get("child") for undo in undos if undo.status == Status.PENDING}
+        return [child for child in self.children if child.id in awaited]
+
+    @property
+    def not_undone(self) -> list[str]:
+        """Of a chain at rest in which a rollback was cancelled, the sessions that are not rolled back."""
+        links = self.chain[::-1]
+        if all(link.ended for link in links) and any(link.rollback and link.cancel for link in links):
+            return [link.id for link in links if link.cancel or not link.rollback]
+        return []
+
+    @property
     def pause_requested(self) -> bool:
         return any(asked.key == BY_OPERATOR for asked, _ in self.open)
 
@@ -119,6 +133,9 @@ class Stored:
             self.end(Ending(State.CANCELLED))
 
     def begin_rollback(self) -> None:
+        """One that was cancelled goes on, and so does that of the child that it waits for."""
+        for child in self.awaited_in_rollback:
+            child.roll_back_chain()
         self.rollback, self.cancel = True, False
         self._withdraw_all_but_doubts()
         if self.ended:
@@ -126,12 +143,12 @@ class Stored:
         else:
             self.wake()
 
-    def roll_back_chain(self) -> None:
-        """Take up the newest of its chain whose rollback has not finished."""
-        if (
-            link := next((one for one in self.chain[::-1] if not one.rolled_back), None)
-        ) and not link.rollback:
+    def roll_back_chain(self) -> bool:
+        """Take up the newest of its chain whose rollback has not finished. False if there is none."""
+        link = next((one for one in self.chain[::-1] if one.cancel or not one.rolled_back), None)
+        if link and (link.cancel or not link.rollback):
             link.begin_rollback()
+        return link is not None
 
     def end(self, ending: Ending) -> None:
         if self.has_unresolved_effect:

@@ -80,7 +80,8 @@ class Run:
         self.store = Store(snapshot.blobs)
         self.checkpoints = {checkpoint.key: checkpoint for checkpoint in snapshot.checkpoints}
         self.unreached = set(self.checkpoints)
-        self.unmatched = {c.key for c in snapshot.checkpoints if _must_match(c) and c.key not in matched}
+        to_replay = () if snapshot.rollback else snapshot.checkpoints
+        self.unmatched = {c.key for c in to_replay if _must_match(c) and c.key not in matched}
         # For each coroutine that is yet to be awaited: its name and, if it is a wait, its branch.
         self.unstarted: dict[Coroutine[Any, Any, Any], tuple[str, object]] = {}
         self.compared: dict[str, list[str]] = {}  # by key, for the call's next begin: see `Write.compared`

@@ -63,7 +63,7 @@ def roll_back(run: Run) -> None:
     settle_doubts(run, undos_too=False)
     branch = Branch(run, UNDO)
     done = [c for c in run.checkpoints.values() if c.status in COMMITTED and not c.key.startswith(UNDO)]
-    remaining, passed = [], set()
+    remaining, cut_short, passed = [], [], set()
     for checkpoint in sorted(done, key=lambda c: (c.ended or c.started, c.position), reverse=True):
         if "kept_for" in checkpoint.facts or "undone_in" in checkpoint.facts:  # shared through a fork
             continue
@@ -74,17 +74,17 @@ def roll_back(run: Run) -> None:
             continue
         passed.add(made)
         if checkpoint.kind == Kind.SPAWN:
-            _roll_back_child(branch, checkpoint)
+            cut_short += _roll_back_child(branch, checkpoint)
         elif checkpoint.kind == Kind.EFFECT and (why := _undo(branch, checkpoint)):
             remaining.append(f"{checkpoint.name} (step {checkpoint.position}): {why}")
     reused = {(checkpoint.facts.get("done_in"), checkpoint.facts.get("reused")) for checkpoint in done}
     behind = [entry for entry in run.snapshot.inherited if (entry.done_in, entry.key) not in reused]
-    if remaining or behind:
-        _hand_over(branch, remaining, behind)
+    if remaining or cut_short or behind:
+        _hand_over(branch, remaining, cut_short, behind)
 
 
-def _hand_over(branch: Branch, remaining: list[str], behind: list[Inherited]) -> None:
-    elsewhere = [f"{entry.name}: done before the fork, in session {entry.done_in}" for entry in behind]
+def _hand_over(branch: Branch, remaining: list[str], cut_short: list[str], behind: list[Inherited]) -> None:
+    elsewhere = cut_short + [f"{one.name}: done before the fork, in session {one.done_in}" for one in behind]
     parts = {
         "These were not undone. Put them right by hand:": remaining,
         "These are another session's. To undo one, roll that back, and do nothing by hand:": elsewhere,
@@ -96,11 +96,21 @@ def _hand_over(branch: Branch, remaining: list[str], behind: list[Inherited]) ->
     call.perform(asking(Reason.QUESTION, "\n".join([*told, "Then say what you did."]), details))
 
 
-def _roll_back_child(branch: Branch, spawn: Checkpoint) -> None:
-    def advance(call: Call) -> None:
-        call.complete(await_end(call, spawn.facts["child"], rolled_back=True).state.value)
+def _roll_back_child(branch: Branch, spawn: Checkpoint) -> list[str]:
+    """Returns a line for each session that is left, if somebody cancelled that rollback."""
 
-    Call(branch, UNDO + spawn.key, spawn.name, Kind.CHILD, {}).perform(advance)
+    def advance(call: Call) -> None:
+        child = await_end(call, spawn.facts["child"], rolled_back=True)
+        if left := call.run.snapshot.not_undone.get(child.id):
+            call.facts["not_undone"] = left
+        call.complete(child.state.value)
+
+    call = Call(branch, UNDO + spawn.key, spawn.name, Kind.CHILD, {})
+    call.perform_warmly(advance)
+    return [
+        f"{spawn.name} (step {spawn.position}): its rollback was cancelled, which leaves session {session}"
+        for session in call.facts.get("not_undone", ())
+    ]
 
 
 def _undo(branch: Branch, checkpoint: Checkpoint) -> str:

@@ -24,7 +24,7 @@ from controlplane.contract.protocol import (
     Snapshot,
 )
 from controlplane.contract.values import Blob, Store
-from controlplane.contract.words import FINISHED, Kind, Reason, State, Status
+from controlplane.contract.words import FINISHED, UNDO, Kind, Reason, State, Status
 from sessions.journal.verification import damage, damage_since
 
 _CHECKPOINTS = """
@@ -50,6 +50,13 @@ _CHILDREN = """
             WHERE chain = s.chain AND id <> s.id AND (NOT rollback OR ended_at IS NULL)) ELSE false END
     FROM unnest(%s::uuid[]) AS child(id) JOIN agent_sessions_session s ON s.id = latest_session(child.id)
     WHERE s.root = (SELECT root FROM agent_sessions_session WHERE id = %s)
+"""
+# Of a chain at rest in which a rollback was cancelled, the sessions that are not rolled back.
+_NOT_UNDONE = """
+    SELECT array_agg(link.id::text ORDER BY link.events_before DESC)
+               FILTER (WHERE link.cancel_requested OR NOT link.rollback)
+    FROM agent_sessions_session link WHERE id = %s OR chain = %s
+    HAVING bool_and(ended_at IS NOT NULL) AND bool_or(rollback AND cancel_requested)
 """
 _KINDS = {kind.value: kind for kind in Kind}
 _STATUSES = {status.value: status for status in Status}
@@ -88,6 +95,7 @@ def load_rest(claim: Claim, facts: str | bytes, since: Bookmark | None = None) -
         events = _rows(_EVENTS, session, since.event if since else 0)
     snapshot.blobs = [Blob(*row) for row in _rows(_BLOBS, session)] if has_blobs and not since else []
     snapshot.children = _children(session, snapshot, since.children if since else ())
+    snapshot.not_undone = _not_undone(snapshot) if snapshot.rollback else {}
     snapshot.damage = damage_since(since, snapshot, events) if since else damage(snapshot, events)
     if snapshot.signals and not snapshot.damage:
         _stretch_waits(snapshot, events)
@@ -97,8 +105,11 @@ def load_rest(claim: Claim, facts: str | bytes, since: Bookmark | None = None) -
 def _bookmark(snapshot: Snapshot, events: list[Any]) -> Bookmark:
     steps = snapshot.checkpoints
     end = steps[-1].position + 1 if steps else 1
-    position = next((step.position for step in steps if step.status not in FINISHED), end)
-    unread = frozenset(child.id for child in snapshot.children)
+    unfinished = (step for step in steps if step.status not in FINISHED)
+    if snapshot.rollback:  # it never comes back to the workflow's waits, or to a child's result
+        unfinished = (step for step in unfinished if step.key.startswith(UNDO))
+    position = next((step.position for step in unfinished), end)
+    unread = frozenset(() if snapshot.rollback else (child.id for child in snapshot.children))
     if unread:
         unread = unread.difference(_read_children(steps))
     number, *_, hashed = events[-1] if events else (0, GENESIS)
@@ -153,3 +164,14 @@ def _children(session: UUID, snapshot: Snapshot, earlier: Iterable[str]) -> list
             _rows(_CHILDREN, read, list(dict.fromkeys(ids)), session) if ids else ()
         )
     ]
+
+
+def _not_undone(snapshot: Snapshot) -> dict[str, list[str]]:
+    undos = (c for c in snapshot.checkpoints if c.key.startswith(UNDO) and c.status not in FINISHED)
+    awaited = {undo.facts.get("child") for undo in undos}
+    return {
+        child.id: left
+        for child in snapshot.children
+        if child.id in awaited
+        for (left,) in _rows(_NOT_UNDONE, UUID(child.id), UUID(child.id))
+    }

@@ -76,6 +76,9 @@ def roll_back_child(parent: Session, child_id: str) -> None:
     child = transitions.lock(left.values_list("id", flat=True).last() or child_id)
     if child.successor and (newest := left.values_list("id", flat=True).last()):  # it may just have restarted
         child = transitions.lock(newest)
+    if child.rollback and child.ended and not child.cancel_requested:
+        transitions.wake(parent)  # no end is left to do that
+        return
     transitions.update(child, parent_id=parent.id)  # so that its end wakes the one that waits
     if not child.rollback or child.cancel_requested:
         begin_rollback(child, ENGINE)

@@ -116,7 +116,7 @@ class Bench:
             show(name, one, time.perf_counter() - began, count / 10)
             assert outcome.changed == count, outcome.refused
 
-    def family(self, count, rollback):
+    def family(self, count):
         """How long each action took, and the parent that completed."""
         from sessions.actions.control import cancel
         from sessions.actions.rollback import preview_rollback
@@ -132,21 +132,20 @@ class Bench:
             waiting = self.begin(self.day, "parent", count=count, waits=True)
             self.reach("waiting", count + 1, 0.5, root=waiting.id)
             took[name] = timed(action, self.day, waiting.id)
-            if action is roll_back and rollback:
+            if action is roll_back:
                 took["rolling them back"] = timed(self.reach, "cancelled", id=waiting.id)
-            cancel(self.day, waiting.id)
             self.reach("cancelled", count + 1, root=waiting.id)
         return took, done
 
-    def children(self, count, rollback, rounds):
+    def children(self, count, rounds):
         """The sizes take turns, since the machine's speed may change meanwhile. Each time is a median."""
         from sessions.actions.rollback import preview_rollback
 
         few, times, parents = count // 10, defaultdict(lambda: defaultdict(list)), {}
         with self.workers():
-            self.family(10, rollback)  # so that neither size pays for the workers' first turns
+            self.family(10)  # so that neither size pays for the workers' first turns
             for size in (few, count, few) * rounds:
-                took, parents[size] = self.family(size, rollback)
+                took, parents[size] = self.family(size)
                 for name, seconds in took.items():
                     times[name][size].append(seconds)
             for size in (few, count) * 5 * rounds:
@@ -217,14 +216,13 @@ def main():
     parser.add_argument("--children", type=int, default=2000, help="compared with a tenth as many")
     parser.add_argument("--rounds", type=int, default=3, help="of the children")
     parser.add_argument("--handed-over", type=int, default=3000)
-    parser.add_argument("--whole-rollback", action="store_true", help="also wait for the children's undos")
     given = parser.parse_args()
     with scratch_installation() as server:
         bench = Bench(server.home)
         collect_in_short_pauses()  # as the web process does, where people ask for these actions
         cases = {
             "bulk": partial(bench.bulk, given.sessions),
-            "children": partial(bench.children, given.children, given.whole_rollback, given.rounds),
+            "children": partial(bench.children, given.children, given.rounds),
             "hand-over": partial(bench.hand_over, given.handed_over),
         }
         for name in given.only or CASES:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -187,6 +188,8 @@ class Families:
             choice = "fail"
         else:
             assert pause.reason in ("approval", "question"), pause.message
+            for left in re.findall(r"which leaves session (\S+)", pause.message):
+                rollback(SYSTEM, left)
         seen[choice] += 1
         decide(SYSTEM, pause.id, choice, **more)
 

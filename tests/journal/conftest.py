@@ -58,8 +58,8 @@ class InMemory(World):
     def resume(self):
         actions.resume(self.stored)
 
-    def cancel(self):
-        actions.cancel(self.stored)
+    def cancel(self, session=None):
+        actions.cancel(self.journal.sessions[session or self.id])
 
     def rollback(self):
         actions.rollback(self.stored)
@@ -107,8 +107,8 @@ class InPostgres(World):
     def resume(self):
         control.resume(SYSTEM, self.id)
 
-    def cancel(self):
-        control.cancel(SYSTEM, self.id)
+    def cancel(self, session=None):
+        control.cancel(SYSTEM, session or self.id)
 
     def rollback(self):
         rollback(SYSTEM, self.id)

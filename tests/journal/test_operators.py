@@ -188,14 +188,51 @@ def test_asking_for_a_rollback_again_keeps_its_question_or_goes_on_after_a_cance
     assert (snapshot.rollback, snapshot.cancel) == (True, False)
 
 
-def test_a_rollback_brings_an_ended_child_back(world):
+def order_rollback(world, claim, child, position=2):
+    order = Child(child, "flow", rollback=True)
+    ordering = write(f"{UNDO}spawn#{position - 1}", Kind.CHILD, Status.PENDING, position, child=order)
+    ordering.checkpoint.facts = {"child": child}
+    assert world.journal.begin(claim, ordering) is None
+
+
+def awaiting_a_childs_rollback(world):
     claim, _ = world.claim()
     child = spawn(world, claim)
     complete(world, world.claim(child)[0])
     world.rollback()
-    order = Child(child, "flow", rollback=True)
-    world.journal.begin(claim, write(f"{UNDO}spawn#1", Kind.CHILD, Status.PENDING, 2, child=order))
+    order_rollback(world, claim, child)
+    return claim, child
+
+
+def test_a_rollback_brings_an_ended_child_back(world):
+    _, child = awaiting_a_childs_rollback(world)
     assert world.claim(child)[1].rollback
+
+
+def test_an_order_for_a_finished_rollback_is_news_to_its_sender(world):
+    claim, child = awaiting_a_childs_rollback(world)
+    world.journal.end(world.claim(child)[0], Ending(State.CANCELLED, rolled_back=True))
+    wakeups = world.journal.claim(claim).wakeups
+    order_rollback(world, claim, child, 3)
+    assert world.state(child) == "cancelled"
+    assert not world.journal.suspend(claim, Suspension(wakeups))
+
+
+def test_a_parent_learns_that_its_childs_rollback_was_cancelled(world):
+    claim, child = awaiting_a_childs_rollback(world)
+    assert world.journal.claim(claim).not_undone == {}
+    world.cancel(child)
+    assert world.journal.claim(claim).not_undone == {child: [child]}
+
+
+def test_a_childs_rollback_that_was_cancelled_with_its_parents_goes_on_with_it(world):
+    claim, child = awaiting_a_childs_rollback(world)
+    let_go(world, claim)
+    world.cancel()
+    assert world.state(child) == "cancelled"
+    world.rollback()
+    _, snapshot = world.claim(child)
+    assert (snapshot.rollback, snapshot.cancel) == (True, False)
 
 
 def test_a_pause_past_its_time_takes_no_decision_even_before_the_sweep(world):

@@ -17,8 +17,8 @@ T = TypeVar("T")
 
 
 def is_ordinary(snapshot: Snapshot) -> bool:
-    """Whether a turn would go straight to the workflow, and has no fork's calls to compare its own with."""
-    ends = snapshot.cancel or snapshot.rollback or snapshot.damage
+    """Whether a turn would go straight to the workflow or its rollback, with no fork's calls to compare."""
+    ends = snapshot.cancel or snapshot.damage
     judged = any(d.key == WHOLE_SESSION or d.choice == "fail" for d in snapshot.decisions)
     return not (ends or judged or is_forked(snapshot))
 
@@ -72,9 +72,8 @@ class Body:
         """Make it ready for a turn, if a replay would come to just where it rests."""
         self._free.wait()
         run = self.run
-        same = snapshot.input == run.snapshot.input and run.has_written(
-            snapshot.checkpoints, self.bookmark.position
-        )
+        same = (snapshot.input, snapshot.rollback) == (run.snapshot.input, run.snapshot.rollback)
+        same = same and run.has_written(snapshot.checkpoints, self.bookmark.position)
         if not (same and is_ordinary(snapshot) and run.only_waits):
             return False
         self._free.clear()

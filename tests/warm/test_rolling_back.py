@@ -1,0 +1,189 @@
+"""A parent stays warm from one child's rollback to the next, and does what a replayed one would."""
+
+from collections import Counter
+
+import pytest
+
+import controlplane as cp
+from controlplane.contract.values import loads
+from sessions.actions import control
+from sessions.actions.decide import decide
+from sessions.actions.fork import fork
+from sessions.actions.rollback import preview_rollback, rollback
+from sessions.actors import SYSTEM
+from sessions.journal import snapshot
+from sessions.models import Session
+from tests.support.sessions import pause_of, reaches
+
+UNDONE = []
+either_way = pytest.mark.parametrize("most", [10, 0], ids=["warm", "replayed"])
+
+
+@pytest.fixture(autouse=True)
+def afresh():
+    UNDONE.clear()
+
+
+@cp.effect(idempotent=True, undo=lambda what: UNDONE.append(what))
+def book(what):
+    return what
+
+
+@cp.effect(idempotent=True)
+def mail():
+    return "sent"
+
+
+@cp.workflow
+def leg(n, again=False):
+    book(n)
+    if again:
+        cp.restart(n=n + 0.5)
+
+
+@cp.workflow
+def trip(legs, again=False, mails=False):
+    for n in range(legs):
+        cp.spawn(leg, n, again).result()
+        if n == 1:
+            book("hotel")
+    if mails:
+        mail()
+
+
+@cp.workflow
+def waiting_leg(n):
+    book(n)
+    cp.wait_for("never")
+
+
+@cp.workflow
+def fan(legs):
+    for child in [cp.spawn(waiting_leg, n) for n in range(legs)]:
+        child.result()
+
+
+def child_of(parent, n):
+    return next(child for child in parent.children.all() if loads(child.input)["n"] == n)
+
+
+def undo_the_last_leg(one, parent, n):
+    """Leaves the parent waiting for the rollback of the leg before."""
+    rollback(SYSTEM, parent.id)
+    for session in (parent, child_of(parent, n), parent):
+        assert one.turn(session)
+    assert [n] == UNDONE
+
+
+@either_way
+def test_children_chains_and_its_own_effects_are_undone_newest_first(worker, most):
+    one = worker(trip, leg, most=most)
+    parent = one.start(legs=3, again=True, mails=True)
+    rollback(SYSTEM, parent.id)
+    one.settle()
+    assert UNDONE == [2.5, 2, "hotel", 1.5, 1, 0.5, 0]
+    pause = pause_of(parent)
+    assert loads(pause.details)["remaining"] == ["mail (step 8): it has no undo"]
+    decide(SYSTEM, pause.id, "answer", value="I wrote again.")
+    one.settle()
+    assert reaches(parent, "cancelled") and len(UNDONE) == 7
+
+
+@pytest.mark.parametrize("workflow", ["trip", "fan"])
+def test_each_child_costs_as_many_rows_however_many_there_are(worker, monkeypatch, workflow):
+    one, load_rest, read, totals = worker(trip, leg, fan, waiting_leg), snapshot.load_rest, [], []
+
+    def counted(*terms):
+        loaded, bookmark = load_rest(*terms)
+        read.extend([*loaded.checkpoints, *loaded.children])
+        return loaded, bookmark
+
+    monkeypatch.setattr(snapshot, "load_rest", counted)
+    for legs in (3, 4, 5):
+        parent = one.start(workflow, legs=legs)
+        rollback(SYSTEM, parent.id)
+        read.clear()
+        one.settle()
+        totals.append(len(read))
+        assert reaches(parent, "cancelled")
+    assert totals[2] - totals[1] == totals[1] - totals[0]
+
+
+@either_way
+@pytest.mark.parametrize("meanwhile", [False, True])
+def test_a_child_that_is_rolled_back_already_is_passed(worker, most, meanwhile):
+    one = worker(trip, leg, most=most)
+    parent = one.start(legs=4)
+    if meanwhile:
+        undo_the_last_leg(one, parent, 3)
+    assert one.turn(rollback(SYSTEM, child_of(parent, 0).id))
+    rollback(SYSTEM, parent.id)
+    one.settle()
+    assert reaches(parent, "cancelled")
+    assert [*([3, 0] if meanwhile else [0, 3]), 2, "hotel", 1] == UNDONE
+
+
+@either_way
+def test_a_child_whose_own_rollback_was_cancelled_is_undone_as_the_preview_says(worker, most):
+    one = worker(trip, leg, most=most)
+    parent = one.start(legs=3)
+    control.cancel(SYSTEM, rollback(SYSTEM, child_of(parent, 2).id).id)
+    assert [effect.fate for effect in preview_rollback(SYSTEM, parent).effects] == ["undo"] * 4
+    rollback(SYSTEM, parent.id)
+    one.settle()
+    assert reaches(parent, "cancelled") and UNDONE == [2, "hotel", 1, 0]
+
+
+@either_way
+@pytest.mark.parametrize("links_undone", [0, 1])
+def test_the_owner_is_told_of_a_rollback_that_is_cancelled_while_the_parent_waits(worker, most, links_undone):
+    one = worker(trip, leg, most=most)
+    parent = one.start(legs=2, again=True)
+    links = [child_of(parent, 1.5), child_of(parent, 1)]
+    rollback(SYSTEM, parent.id)
+    for session in (parent, *links[:links_undone]):
+        assert one.turn(session)
+    left = links[links_undone:]
+    control.cancel(SYSTEM, left[0].id)
+    one.settle()
+    assert loads(pause_of(parent).details)["remaining"] == [
+        f"leg (step 3): its rollback was cancelled, which leaves session {link.id}" for link in left
+    ]
+    for link in left:
+        rollback(SYSTEM, link.id)
+    decide(SYSTEM, pause_of(parent).id, "answer", value="I rolled them back.")
+    one.settle()
+    assert reaches(parent, "cancelled") and Counter(UNDONE) == Counter([1.5, 1, "hotel", 0.5, 0])
+
+
+@either_way
+@pytest.mark.parametrize(("stop", "go_on"), [(control.cancel, rollback), (control.pause, control.resume)])
+def test_it_can_be_stopped_half_way_and_go_on(worker, most, stop, go_on):
+    one = worker(trip, leg, most=most)
+    parent = one.start(legs=4)
+    undo_the_last_leg(one, parent, 3)
+    assert one.keeps(parent) == bool(most)
+    stop(SYSTEM, parent.id)
+    one.settle()
+    assert ([3] if stop is control.cancel else [3, 2]) == UNDONE
+    go_on(SYSTEM, parent.id)
+    one.settle()
+    assert reaches(parent, "cancelled") and UNDONE == [3, 2, "hotel", 1, 0]
+
+
+def test_two_workers_take_turns(worker):
+    workers = [worker(trip, leg), worker(trip, leg)]
+    parent = workers[0].start(legs=6)
+    rollback(SYSTEM, parent.id)
+    while queued := Session.objects.filter(state="queued").first():
+        assert workers[len(UNDONE) // 2 % 2].turn(queued)
+    assert reaches(parent, "cancelled") and UNDONE == [5, 4, 3, 2, "hotel", 1, 0]
+
+
+def test_it_is_replayed_once_a_child_has_been_forked(worker):
+    one = worker(trip, leg)
+    parent = one.start(legs=4)
+    undo_the_last_leg(one, parent, 3)
+    fork(SYSTEM, child_of(parent, 0).id, 1)
+    assert one.turn(child_of(parent, 2)) and one.turn(parent)
+    assert not one.keeps(parent)
