@@ -43,10 +43,8 @@ def wake_askers(root: UUID) -> None:
 
     def wake() -> None:
         asking = Pause.objects.filter(session__root=root, reason=Reason.REPEAT, closed_at=None)
-        about_to = Q(root=root, origin__isnull=False, state=State.RUNNING)
-        for id in Session.objects.filter(Q(id__in=asking.values("session")) | about_to).values_list(
-            "id", flat=True
-        ):
+        about_to = Session.objects.filter(root=root, origin__isnull=False, state=State.RUNNING)
+        for (id,) in asking.values_list("session").union(about_to.values_list("id")):
             with transaction.atomic():
                 transitions.wake(transitions.lock(id))
 
