@@ -63,7 +63,8 @@ class Traffic:
     def open_a_tab(self):
         cookies = "; ".join(f"{name}={value}" for name, value in self.pages.cookies.items())
         options = {"origin": self.url, "additional_headers": {"Cookie": cookies}, "max_queue": None}
-        self.sockets.append(connect(f"ws{self.url[4:]}/live/", proxy=None, **options))
+        self.sockets.append(tab := ExitStack())
+        tab.enter_context(connect(f"ws{self.url[4:]}/live/", proxy=None, **options))
         if len(self.sockets) > 5:
             self.sockets.popleft().close()
 
@@ -98,7 +99,11 @@ def soak(seconds, rate):
                 for name, value in sample(home, processes):
                     samples[name][int(share * WINDOWS)].append(value)
         states = dict(home.ask("SELECT state, count(*) FROM agent_sessions_session GROUP BY 1"))
+        pauses = home.ask(
+            "SELECT reason, step, count(*) FROM agent_sessions_pause WHERE closed_at IS NULL GROUP BY 1, 2"
+        )
     print(f"{number:,} orders and {traffic.requests:,} requests in {seconds:g} s. Sessions: {states}")
+    print(f"Open pauses: {pauses}")
     return {name: [statistics.median(window) for window in windows] for name, windows in samples.items()}
 
 
