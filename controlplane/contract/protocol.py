@@ -259,7 +259,7 @@ class Snapshot:
     deaths: dict[int, float] = field(default_factory=dict)  # of workers whose attempts never returned
     damage: str = ""  # why the journal does not verify
     precedents: list[Precedent] | None = None  # None unless some session of its family is a fork
-    # By child whose awaited rollback was cancelled: the sessions of its chain that are left, newest first.
+    # By child whose rollback was cancelled: the sessions of its chain that are left, newest first.
     not_undone: dict[str, list[str]] = field(default_factory=dict)
 
 
@@ -271,6 +271,7 @@ class Bookmark:
     hash: bytes  # that event's
     position: int  # every checkpoint before this one was finished, or left behind by a rollback
     children: frozenset[str]  # those whose result was yet to be read
+    decisions: tuple[Decision, ...]  # those that were verified, and not yet acted on
 
 
 @dataclass(slots=True)

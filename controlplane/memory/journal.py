@@ -113,9 +113,7 @@ class MemoryJournal:
         snapshot.blobs, snapshot.deaths = list(stored.blobs.values()), dict(self.deaths)
         snapshot.signals, snapshot.late = list(stored.signals), list(stored.late)
         snapshot.children = [_as_child(child) for child in stored.children]
-        snapshot.not_undone = {
-            child.id: left for child in stored.awaited_in_rollback if (left := child.not_undone)
-        }
+        snapshot.not_undone = {child.id: left for child in stored.children if (left := child.not_undone)}
         return snapshot
 
     @_locked
@@ -179,7 +177,7 @@ class MemoryJournal:
             if ending.restart:
                 self._restart(stored, ending.restart)
             stored.end(ending)
-            if ending.rolled_back and stored.parent and stored.parent.rollback:
+            if ending.rolled_back and stored.parent and stored.chain[0] in stored.parent.awaited_in_rollback:
                 stored.roll_back_chain()
 
     @_locked

@@ -78,7 +78,8 @@ class Stored:
     def not_undone(self) -> list[str]:
         """Of a chain at rest in which a rollback was cancelled, the sessions that are not rolled back."""
         links = self.chain[::-1]
-        if all(link.ended for link in links) and any(link.rollback and link.cancel for link in links):
+        at_rest = links[0].rollback and all(link.ended for link in links)
+        if at_rest and any(link.rollback and link.cancel for link in links):
             return [link.id for link in links if link.cancel or not link.rollback]
         return []
 

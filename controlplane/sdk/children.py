@@ -115,13 +115,13 @@ def _children(run: Run) -> dict[str, protocol.Child]:
 def await_end(call: Call, child_id: str, *, rolled_back: bool = False) -> protocol.Child:
     """The child, once it has ended. Its end wakes this session.
 
-    A rollback is always ordered, since one that has ended may have been cancelled half way.
+    A rollback that was cancelled before this call is ordered again. One that is cancelled after it is over.
     """
     call.facts["child"] = child_id
     child = _children(call.run).get(child_id)
     if child and child.state in ENDED:
-        is_over = child.rollback or child_id in call.run.snapshot.not_undone
-        if not rolled_back or (is_over and not call.new):
+        is_over = not call.new if child_id in call.run.snapshot.not_undone else child.rollback
+        if is_over or not rolled_back:
             return child
     if call.new:
         order = protocol.Child(child_id, call.name, rollback=True) if rolled_back else None

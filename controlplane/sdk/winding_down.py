@@ -103,7 +103,7 @@ def _roll_back_child(branch: Branch, spawn: Checkpoint) -> list[str]:
         child = await_end(call, spawn.facts["child"], rolled_back=True)
         if left := call.run.snapshot.not_undone.get(child.id):
             call.facts["not_undone"] = left
-        call.complete(child.state.value)
+        call.complete(child.state.value, begin=bool(left))  # stops if that cancel was its own
 
     call = Call(branch, UNDO + spawn.key, spawn.name, Kind.CHILD, {})
     call.perform_warmly(advance)

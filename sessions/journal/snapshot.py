@@ -42,21 +42,20 @@ _EVENTS = """
 """
 _SENT = "SELECT id, date_part('epoch', sent_at) FROM agent_sessions_signal WHERE id = ANY(%s::bigint[])"
 # A child stands as the latest session of its chain does, and is rolled back once the others are too.
+# If a cancel has ended that, the last column has the sessions that it left.
 _CHILDREN = """
     SELECT child.id::text, s.workflow_id, s.state,
         CASE WHEN child.id <> ALL(%s::uuid[]) THEN s.result END, s.error,
         CASE WHEN s.rollback THEN NOT EXISTS (
             SELECT FROM agent_sessions_session
-            WHERE chain = s.chain AND id <> s.id AND (NOT rollback OR ended_at IS NULL)) ELSE false END
+            WHERE chain = s.chain AND id <> s.id AND (NOT rollback OR ended_at IS NULL)) ELSE false END,
+        CASE WHEN s.rollback THEN (
+            SELECT array_agg(id::text ORDER BY events_before DESC)
+                       FILTER (WHERE cancel_requested OR NOT rollback)
+            FROM agent_sessions_session WHERE id = s.id OR chain = s.chain
+            HAVING bool_and(ended_at IS NOT NULL) AND bool_or(rollback AND cancel_requested)) END
     FROM unnest(%s::uuid[]) AS child(id) JOIN agent_sessions_session s ON s.id = latest_session(child.id)
     WHERE s.root = (SELECT root FROM agent_sessions_session WHERE id = %s)
-"""
-# Of a chain at rest in which a rollback was cancelled, the sessions that are not rolled back.
-_NOT_UNDONE = """
-    SELECT array_agg(link.id::text ORDER BY link.events_before DESC)
-               FILTER (WHERE link.cancel_requested OR NOT link.rollback)
-    FROM agent_sessions_session link WHERE id = %s OR chain = %s
-    HAVING bool_and(ended_at IS NOT NULL) AND bool_or(rollback AND cancel_requested)
 """
 _KINDS = {kind.value: kind for kind in Kind}
 _STATUSES = {status.value: status for status in Status}
@@ -94,8 +93,7 @@ def load_rest(claim: Claim, facts: str | bytes, since: Bookmark | None = None) -
         snapshot.checkpoints = _checkpoints(session, since.position if since else 0)
         events = _rows(_EVENTS, session, since.event if since else 0)
     snapshot.blobs = [Blob(*row) for row in _rows(_BLOBS, session)] if has_blobs and not since else []
-    snapshot.children = _children(session, snapshot, since.children if since else ())
-    snapshot.not_undone = _not_undone(snapshot) if snapshot.rollback else {}
+    _add_children(snapshot, session, since.children if since else ())
     snapshot.damage = damage_since(since, snapshot, events) if since else damage(snapshot, events)
     if snapshot.signals and not snapshot.damage:
         _stretch_waits(snapshot, events)
@@ -113,7 +111,7 @@ def _bookmark(snapshot: Snapshot, events: list[Any]) -> Bookmark:
     if unread:
         unread = unread.difference(_read_children(steps))
     number, *_, hashed = events[-1] if events else (0, GENESIS)
-    return Bookmark(number, hashed, position, unread)
+    return Bookmark(number, hashed, position, unread, tuple(snapshot.decisions))
 
 
 def _signals(rows: list[Any]) -> list[Signal]:
@@ -153,25 +151,13 @@ def _read_children(steps: list[Checkpoint]) -> list[str]:
     ]
 
 
-def _children(session: UUID, snapshot: Snapshot, earlier: Iterable[str]) -> list[Child]:
+def _add_children(snapshot: Snapshot, session: UUID, earlier: Iterable[str]) -> None:
     named = [c for c in snapshot.checkpoints if "child" in c.facts]
     ids = [*earlier, *(c.facts["child"] for c in named)]
     ids += [Store().unpack(entry.result) for entry in snapshot.inherited if entry.kind == Kind.SPAWN]
-    read = _read_children(named)
-    return [
-        Child(id, workflow, state=State(state), result=result, error=error, rollback=rollback)
-        for id, workflow, state, result, error, rollback in (
-            _rows(_CHILDREN, read, list(dict.fromkeys(ids)), session) if ids else ()
-        )
-    ]
-
-
-def _not_undone(snapshot: Snapshot) -> dict[str, list[str]]:
-    undos = (c for c in snapshot.checkpoints if c.key.startswith(UNDO) and c.status not in FINISHED)
-    awaited = {undo.facts.get("child") for undo in undos}
-    return {
-        child.id: left
-        for child in snapshot.children
-        if child.id in awaited
-        for (left,) in _rows(_NOT_UNDONE, UUID(child.id), UUID(child.id))
-    }
+    rows = _rows(_CHILDREN, _read_children(named), list(dict.fromkeys(ids)), session) if ids else ()
+    for id, workflow, state, result, error, rollback, left in rows:
+        child = Child(id, workflow, state=State(state), result=result, error=error, rollback=rollback)
+        snapshot.children.append(child)
+        if left:
+            snapshot.not_undone[id] = left

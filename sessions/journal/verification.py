@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from audit.hashing import GENESIS, link
-from controlplane.contract.protocol import Bookmark, Checkpoint, Snapshot
+from controlplane.contract.protocol import Bookmark, Checkpoint, Decision, Snapshot
 from controlplane.contract.values import digest
 from controlplane.contract.words import Kind
 
@@ -21,7 +21,9 @@ def damage(snapshot: Snapshot, events: Sequence[Row]) -> str:
         return broken
     said = _said(events)
     return (
-        _input(snapshot, said) or checkpoint_damage(snapshot.checkpoints, said) or _decisions(snapshot, said)
+        _input(snapshot, said)
+        or checkpoint_damage(snapshot.checkpoints, said)
+        or _decisions(snapshot.decisions, said)
     )
 
 
@@ -34,7 +36,8 @@ def damage_since(bookmark: Bookmark, snapshot: Snapshot, events: Sequence[Row]) 
     said = _said(events[1:])
     written = {details.get("step") for _, details in said if "digest" in details}
     changed = [checkpoint for checkpoint in snapshot.checkpoints if checkpoint.position in written]
-    return checkpoint_damage(changed, said) or _decisions(snapshot, said)
+    decided = [decision for decision in snapshot.decisions if decision not in bookmark.decisions]
+    return checkpoint_damage(changed, said) or _decisions(decided, said)
 
 
 def _break(chain: str, events: Sequence[Row], after: int, previous: bytes) -> str:
@@ -74,9 +77,9 @@ def _input(snapshot: Snapshot, events: list[tuple[str, dict[str, Any]]]) -> str:
     return "" if started.get("input") == digest(snapshot.input) else "Its input is not what it started with."
 
 
-def _decisions(snapshot: Snapshot, events: list[tuple[str, dict[str, Any]]]) -> str:
+def _decisions(decisions: list[Decision], events: list[tuple[str, dict[str, Any]]]) -> str:
     decided = {details["pause"]: details for action, details in events if action == "pause.decided"}
-    for decision in snapshot.decisions:
+    for decision in decisions:
         recorded = decided.get(decision.id, {})
         value = decision.value and digest(decision.value)
         if decision.choice and (recorded.get("choice"), recorded.get("value")) != (decision.choice, value):

@@ -10,6 +10,7 @@ from sessions.actions import control
 from sessions.actions.decide import decide
 from sessions.actions.fork import fork
 from sessions.actions.rollback import preview_rollback, rollback
+from sessions.actions.signal import signal
 from sessions.actors import SYSTEM
 from sessions.journal import snapshot
 from sessions.models import Session
@@ -52,6 +53,13 @@ def trip(legs, again=False, mails=False):
 
 
 @cp.workflow
+def failing_trip(legs):
+    for n in range(legs):
+        cp.spawn(leg, n).result()
+    raise ValueError("No seats")
+
+
+@cp.workflow
 def waiting_leg(n):
     book(n)
     cp.wait_for("never")
@@ -89,9 +97,10 @@ def test_children_chains_and_its_own_effects_are_undone_newest_first(worker, mos
     assert reaches(parent, "cancelled") and len(UNDONE) == 7
 
 
-@pytest.mark.parametrize("workflow", ["trip", "fan"])
+@pytest.mark.parametrize("workflow", ["trip", "failing_trip", "fan"])
 def test_each_child_costs_as_many_rows_however_many_there_are(worker, monkeypatch, workflow):
-    one, load_rest, read, totals = worker(trip, leg, fan, waiting_leg), snapshot.load_rest, [], []
+    one = worker(trip, failing_trip, leg, fan, waiting_leg)
+    load_rest, read, totals = snapshot.load_rest, [], []
 
     def counted(*terms):
         loaded, bookmark = load_rest(*terms)
@@ -101,6 +110,9 @@ def test_each_child_costs_as_many_rows_however_many_there_are(worker, monkeypatc
     monkeypatch.setattr(snapshot, "load_rest", counted)
     for legs in (3, 4, 5):
         parent = one.start(workflow, legs=legs)
+        if workflow == "failing_trip":
+            decide(SYSTEM, pause_of(parent).id, "fail")
+            one.settle()
         rollback(SYSTEM, parent.id)
         read.clear()
         one.settle()
@@ -167,6 +179,24 @@ def test_it_can_be_stopped_half_way_and_go_on(worker, most, stop, go_on):
     one.settle()
     assert ([3] if stop is control.cancel else [3, 2]) == UNDONE
     go_on(SYSTEM, parent.id)
+    one.settle()
+    assert reaches(parent, "cancelled") and UNDONE == [3, 2, "hotel", 1, 0]
+
+
+def test_a_cancel_that_comes_while_the_parent_loads_leaves_the_child_to_be_asked_again(worker, monkeypatch):
+    one, add_children = worker(trip, leg), snapshot._add_children
+    parent = one.start(legs=4)
+    undo_the_last_leg(one, parent, 3)
+    signal(SYSTEM, parent.id, "message", "Wake up")
+
+    def after_a_cancel(*terms):
+        monkeypatch.setattr(snapshot, "_add_children", add_children)
+        control.cancel(SYSTEM, parent.id)
+        add_children(*terms)
+
+    monkeypatch.setattr(snapshot, "_add_children", after_a_cancel)
+    one.settle()
+    rollback(SYSTEM, reaches(parent, "cancelled").id)
     one.settle()
     assert reaches(parent, "cancelled") and UNDONE == [3, 2, "hotel", 1, 0]
 

@@ -16,10 +16,11 @@ from controlplane.sdk.warm import unwinding
 T = TypeVar("T")
 
 
-def is_ordinary(snapshot: Snapshot) -> bool:
-    """Whether a turn would go straight to the workflow or its rollback, with no fork's calls to compare."""
-    ends = snapshot.cancel or snapshot.damage
-    judged = any(d.key == WHOLE_SESSION or d.choice == "fail" for d in snapshot.decisions)
+def goes_on_alike(snapshot: Snapshot, before: Snapshot) -> bool:
+    """Whether a turn would take the way that the last one did, and has no fork's calls to compare."""
+    ends = snapshot.cancel or snapshot.damage or snapshot.rollback != before.rollback
+    news = (decision for decision in snapshot.decisions if decision not in before.decisions)
+    judged = any(d.key == WHOLE_SESSION or d.choice == "fail" for d in news)
     return not (ends or judged or is_forked(snapshot))
 
 
@@ -72,9 +73,10 @@ class Body:
         """Make it ready for a turn, if a replay would come to just where it rests."""
         self._free.wait()
         run = self.run
-        same = (snapshot.input, snapshot.rollback) == (run.snapshot.input, run.snapshot.rollback)
-        same = same and run.has_written(snapshot.checkpoints, self.bookmark.position)
-        if not (same and is_ordinary(snapshot) and run.only_waits):
+        same = snapshot.input == run.snapshot.input and run.has_written(
+            snapshot.checkpoints, self.bookmark.position
+        )
+        if not (same and goes_on_alike(snapshot, run.snapshot) and run.only_waits):
             return False
         self._free.clear()
         self.bookmark = bookmark
