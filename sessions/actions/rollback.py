@@ -150,6 +150,8 @@ def _fate(
         return "undone", f"The rollback of session {left['undone_in']} undoes it."
     if "kept_for" in left:
         return "stays", f"The fork {left['kept_for']} relies on it."
+    if family.members[call.session_id].erased_at:
+        return "by_hand", "Its session was erased, and with it the result that an undo needs."
     if (call.session_id, UNDO + call.key) in failed:
         return "by_hand", _UNDO_FAILED
     if undo := next((effect.get("undo") for effect in declared if effect["name"] == call.name), None):

@@ -6,7 +6,7 @@ import pytest
 
 import controlplane as cp
 from controlplane.contract.values import loads
-from sessions.actions import control
+from sessions.actions import control, retention
 from sessions.actions.decide import decide
 from sessions.actions.fork import fork
 from sessions.actions.rollback import preview_rollback, rollback
@@ -199,6 +199,18 @@ def test_a_cancel_that_comes_while_the_parent_loads_leaves_the_child_to_be_asked
     rollback(SYSTEM, reaches(parent, "cancelled").id)
     one.settle()
     assert reaches(parent, "cancelled") and UNDONE == [3, 2, "hotel", 1, 0]
+
+
+def test_an_erased_child_is_left_to_a_person(worker):
+    one = worker(trip, leg)
+    parent = one.start(legs=2)
+    (erased,) = retention.erase(SYSTEM, child_of(parent, 1).id)
+    assert [effect.fate for effect in preview_rollback(SYSTEM, parent).effects] == ["undo", "by_hand", "undo"]
+    rollback(SYSTEM, parent.id)
+    one.settle()
+    control.cancel(SYSTEM, reaches(erased, "paused").id)
+    one.settle()
+    assert str(erased.id) in pause_of(parent).message and UNDONE == ["hotel", 0]
 
 
 def test_two_workers_take_turns(worker):
