@@ -140,7 +140,7 @@ class Families:
         origin, entries = self.dice.choice(self.tops()), self.plan()
         for _ in range(self.dice.randint(1, 2)):
             with suppress(Conflict):
-                if origin.checkpoints.filter(position=1).exists():
+                if origin.checkpoints.filter(position=1, name="plan").exists():
                     self.forked(fork(SYSTEM, origin.id, 1, result=entries))
         self.work("rival")
 
