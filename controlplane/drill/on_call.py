@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models.functions import Now
 
-from controlplane.contract.errors import Refusal
+from controlplane.contract.errors import Conflict, Refusal
 from controlplane.contract.values import loads
 from controlplane.contract.words import Reason, Role, State
 from controlplane.drill import orders
@@ -35,7 +35,8 @@ class OnCall:
         if self.has_ledger:
             waiting = Session.objects.filter(state=State.WAITING, waiting_for__endswith=orders.SIGNAL)
             for session in waiting.values_list("id", flat=True):
-                signal(SYSTEM, session, orders.SIGNAL, key="once")
+                with suppress(Conflict):  # a fork has just cancelled it
+                    signal(SYSTEM, session, orders.SIGNAL, key="once")
 
     def _answer(self, pause: Pause) -> tuple[str, Any] | None:
         if pause.reason == Reason.APPROVAL:
