@@ -103,6 +103,12 @@ def _undoings(session: Session) -> Iterator[Undoing]:
         if not call.key.startswith(UNDO):
             calls[call.session_id].append(call)
     failed = _failed_undos(session.root)
+    not_undone = {
+        (call.session_id, call.key): sessions
+        for call in family.calls
+        if isinstance(sessions := call.facts.get("not_undone"), list)  # an agent may note any facts
+    }
+    given_up: dict[UUID, UUID] = {}  # for each session that this rollback has passed by, the one to roll back
     waiting, passed = list(calls[session.id]), set()  # a stack, since a family can be deep
     while waiting:
         call = waiting.pop()
@@ -116,10 +122,16 @@ def _undoings(session: Session) -> Iterator[Undoing]:
         if call.kind == Kind.SPAWN and not left:
             link = family.child(call)
             while link:
+                if holder.id in given_up:
+                    given_up[link.id] = given_up[holder.id]
+                elif str(link.id) in not_undone.get((holder.id, UNDO + call.key), ()):
+                    given_up[link.id] = link.id
                 waiting += calls[link.id]
                 link = family.members.get(link.successor) if link.successor else None
         else:
             fate = _fate(family, call, left, failed, declared[holder.workflow_id])
+            if fate[0] == "undo" and (other := given_up.get(holder.id)):
+                fate = "by_hand", f"This rollback has passed session {other} by. Roll that back to undo it."
             yield Undoing(reader(holder.id).call(call), *fate)
     for entry in session.inherited:
         made = (entry["done_in"], entry["key"])

@@ -161,6 +161,12 @@ def test_the_owner_is_told_of_a_rollback_that_is_cancelled_while_the_parent_wait
     assert loads(pause_of(parent).details)["remaining"] == [
         f"leg (step 3): its rollback was cancelled, which leaves session {link.id}" for link in left
     ]
+    previewed = [effect for effect in preview_rollback(SYSTEM, parent).effects if effect.fate != "undone"]
+    assert [(effect.fate, effect.why) for effect in previewed] == [
+        ("by_hand", f"This rollback has passed session {link.id} by. Roll that back to undo it.")
+        for link in left
+    ]
+    assert [effect.fate for effect in preview_rollback(SYSTEM, left[0]).effects] == ["undo"]
     for link in left:
         rollback(SYSTEM, link.id)
     decide(SYSTEM, pause_of(parent).id, "answer", value="I rolled them back.")
