@@ -24,6 +24,8 @@ from sessions.privacy.reader import Reader
 
 Fate = Literal["undo", "by_hand", "stays", "undone"]
 _UNDO_FAILED = "Its undo failed, so it goes to the owner."
+_ERASED = "Its session was erased, and with it the result that an undo needs."
+_PASSED = "This rollback has passed session"
 
 
 @dataclass
@@ -41,7 +43,7 @@ class RollbackPreview:
 
     @property
     def failed_undos(self) -> int:
-        return sum(effect.why == _UNDO_FAILED for effect in self.effects)
+        return sum(effect.why.startswith((_UNDO_FAILED, _ERASED, _PASSED)) for effect in self.effects)
 
 
 def preview_rollback(actor: Actor, session: Session) -> RollbackPreview:
@@ -131,7 +133,7 @@ def _undoings(session: Session) -> Iterator[Undoing]:
         else:
             fate = _fate(family, call, left, failed, declared[holder.workflow_id])
             if fate[0] == "undo" and (other := given_up.get(holder.id)):
-                fate = "by_hand", f"This rollback has passed session {other} by. Roll that back to undo it."
+                fate = "by_hand", f"{_PASSED} {other} by. Roll that back to undo it."
             yield Undoing(reader(holder.id).call(call), *fate)
     for entry in session.inherited:
         made = (entry["done_in"], entry["key"])
@@ -163,7 +165,7 @@ def _fate(
     if "kept_for" in left:
         return "stays", f"The fork {left['kept_for']} relies on it."
     if family.members[call.session_id].erased_at:
-        return "by_hand", "Its session was erased, and with it the result that an undo needs."
+        return "by_hand", _ERASED
     if (call.session_id, UNDO + call.key) in failed:
         return "by_hand", _UNDO_FAILED
     if undo := next((effect.get("undo") for effect in declared if effect["name"] == call.name), None):

@@ -11,9 +11,11 @@ from sessions.actions.decide import decide
 from sessions.actions.fork import fork
 from sessions.actions.rollback import preview_rollback, rollback
 from sessions.actions.signal import signal
+from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.journal import snapshot
 from sessions.models import Session
+from tests.support.pages import signed_in
 from tests.support.sessions import pause_of, reaches
 
 UNDONE = []
@@ -217,6 +219,22 @@ def test_an_erased_child_is_left_to_a_person(worker):
     control.cancel(SYSTEM, reaches(erased, "paused").id)
     one.settle()
     assert str(erased.id) in pause_of(parent).message and UNDONE == ["hotel", 0]
+
+
+@pytest.mark.parametrize("erased", [False, True])
+def test_the_page_counts_what_a_finished_rollback_left_in_a_child(worker, erased):
+    one = worker(trip, leg)
+    parent = one.start(legs=1)
+    if erased:
+        retention.erase(SYSTEM, child_of(parent, 0).id)
+    child = parent.children.get()
+    assert one.turn(rollback(SYSTEM, parent.id))
+    control.cancel(SYSTEM, child.id)
+    one.settle()
+    decide(SYSTEM, pause_of(parent).id, "answer", value="It stays.")
+    one.settle()
+    page = signed_in(add_user(SYSTEM, "olga", "operator")).get(f"/sessions/{parent.id}/rollback/")
+    assert "Its rollback could not undo 1 effect" in page.text
 
 
 def test_two_workers_take_turns(worker):
