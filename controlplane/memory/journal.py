@@ -294,7 +294,7 @@ class MemoryJournal:
 
 def _as_child(first: Stored) -> protocol.Child:
     latest = first.latest
-    rollback = latest.rollback and all(link.rolled_back for link in first.chain[:-1])
+    rollback = latest.rollback and all(link.rollback and link.ended for link in first.chain[:-1])
     return protocol.Child(
         first.id,
         first.workflow,

@@ -66,7 +66,7 @@ class Stored:
 
     @property
     def rolled_back(self) -> bool:
-        return self.rollback and self.ended
+        return self.rollback and self.ended and not self.cancel
 
     @property
     def awaited_in_rollback(self) -> list["Stored"]:
@@ -80,7 +80,7 @@ class Stored:
         links = self.chain[::-1]
         at_rest = links[0].rollback and all(link.ended for link in links)
         if at_rest and any(link.rollback and link.cancel for link in links):
-            return [link.id for link in links if link.cancel or not link.rollback]
+            return [link.id for link in links if not link.rolled_back]
         return []
 
     @property
@@ -146,7 +146,7 @@ class Stored:
 
     def roll_back_chain(self) -> bool:
         """Take up the newest of its chain whose rollback has not finished. False if there is none."""
-        link = next((one for one in self.chain[::-1] if one.cancel or not one.rolled_back), None)
+        link = next((one for one in self.chain[::-1] if not one.rolled_back), None)
         if link and (link.cancel or not link.rollback):
             link.begin_rollback()
         return link is not None
