@@ -12,6 +12,7 @@ from contextvars import ContextVar
 import pydantic
 
 import controlplane as cp
+from tests.support.waiting import wait_until
 
 ENDS = {}
 
@@ -139,6 +140,15 @@ def keeps_to_itself():
 # Forks.
 
 
+def exit_code(helper):
+    """Not by `join`, which returns early if another thread's `start` collects the helper first."""
+    try:
+        wait_until(lambda: helper.exitcode is not None, "a helper to end", timeout=30, interval=0.005)
+        return helper.exitcode
+    finally:
+        helper.kill()
+
+
 @cp.step(retries=0)
 def stop_helpers():
     codes = []
@@ -146,9 +156,7 @@ def stop_helpers():
         helper = multiprocessing.get_context("fork").Process(target=signal.pause)
         helper.start()
         helper.terminate()  # at once, while it may still have its parent's handlers
-        helper.join(10)
-        codes.append(helper.exitcode)
-        helper.kill()
+        codes.append(exit_code(helper))
     return codes
 
 
@@ -156,10 +164,10 @@ def stop_helpers():
 def finish_helpers():
     helper = multiprocessing.get_context("fork").Process(target=plain)
     helper.start()
-    helper.join()
+    code = exit_code(helper)
     if (child := os.fork()) == 0:
         sys.exit(7)
-    return [helper.exitcode, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])]
+    return [code, os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])]
 
 
 @ends("completed", [[-signal.SIGTERM] * 5, [0, 7]])
