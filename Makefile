@@ -112,7 +112,7 @@ test-rules: install ## Race 1,000 sessions for one limit on workers that are kil
 test-drill: install ## Run short drills on each broker and without safeguards, and the slow outage tests
 	$(PYTEST) -n $(JOBS) -m slow tests/drill tests/faults/test_outages.py tests/limits
 
-test-drill-brokers: install ## Run the short drill on Redis and RabbitMQ; `make test` has the embedded one
+test-drill-brokers: install ## Run the short drill on Redis and RabbitMQ; `make test-long` has the embedded one
 	$(PYTEST) -m slow tests/drill/test_drill.py -k every_fault
 
 test-drill-can-fail: install ## Check that the drill fails when a safeguard is taken out

@@ -130,6 +130,7 @@ def test_an_update_keeps_the_selection_and_the_scroll_position(visit, day):
     expect(page.locator("tbody .badge", has_text="Cancelled")).to_have_count(1)
 
 
+@pytest.mark.long
 def test_a_lost_connection_shows_and_heals_and_times_are_in_the_viewers_zone(visit, day, shared_installation):
     session, _ = refund("W4")
     web = shared_installation.web(port := free_port())

@@ -12,6 +12,7 @@ from tests.browser.checks import await_live
 from tests.dashboard import shift
 from tests.support.sessions import begin, pause_of, reaches
 
+pytestmark = pytest.mark.long
 target, day, night = shift.target, shift.day, shift.night
 
 

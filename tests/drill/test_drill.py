@@ -21,7 +21,11 @@ def processes_of(scratch):
 
 
 @pytest.mark.parametrize(
-    "broker", ["embedded", *(pytest.param(b, marks=SLOW) for b in ("redis", "rabbitmq"))]
+    "broker",
+    [
+        pytest.param("embedded", marks=pytest.mark.long),
+        *(pytest.param(b, marks=SLOW) for b in ("redis", "rabbitmq")),
+    ],
 )
 def test_every_fault_loses_nothing(drill, broker, tmp_path):
     if broker != "embedded" and not shutil.which(f"{broker}-server"):

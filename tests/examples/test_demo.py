@@ -39,6 +39,7 @@ def stop(demo):
     assert "Traceback" not in demo.process.output
 
 
+@pytest.mark.long
 def test_it_shows_a_resume_an_approval_and_a_doubt_that_really_happened(home):
     home.environment["AGENT_MODELS"] = "openai:not-to-be-asked"
     with closing(Demo(home, "--pace", 0.5)) as demo:

@@ -67,6 +67,7 @@ def test_an_approved_effect_that_commits_and_times_out_is_unknown(worker, target
     assert (result_of(session), target.ledger) == ([1], {"pay": 1})
 
 
+@pytest.mark.long
 def test_each_answer_is_used_once_across_restarts(worker):
     running, session = worker(), begin("insist")
     for answer in ("bad", "worse", "good"):
@@ -77,6 +78,7 @@ def test_each_answer_is_used_once_across_restarts(worker):
     assert result_of(session) == ["bad", "worse", "good"]
 
 
+@pytest.mark.long
 def test_a_step_that_blocks_for_five_leases_beside_an_idle_worker_runs_once(installation, worker, target):
     installation.environment["CONTROLPLANE_LEASE_SECONDS"] = "1.5"
     worker(), worker()
@@ -88,6 +90,7 @@ def test_a_step_that_blocks_for_five_leases_beside_an_idle_worker_runs_once(inst
     assert (result_of(session), target.ledger, causes(session)) == ([1], {"slow": 1, "woke": 1}, [])
 
 
+@pytest.mark.long
 def test_a_thawed_worker_starts_nothing_and_its_result_is_only_evidence(installation, worker, target):
     frozen = worker(env={"CONTROLPLANE_LEASE_SECONDS": "1"})
     target.hold("pay")
@@ -174,6 +177,7 @@ def test_cancel_races_with_completion_and_a_late_approval_is_refused(worker, tar
     assert "pay" not in target.ledger
 
 
+@pytest.mark.long
 def test_a_step_that_always_kills_its_worker_is_paused_and_bystanders_go_on(worker, target):
     running = worker()
     target.hold("slow")

@@ -18,6 +18,7 @@ def test_the_exported_session_replays(folder):
     assert testing.replay(runpy.run_path(str(WORKFLOWS))["ticket"], folder / "session.json").same
 
 
+@pytest.mark.long
 def test_the_database_verifies_and_its_sessions_resume(tmp_path, folder):
     with closing(Home(tmp_path, CONTROLPLANE_AUDIT_SEAL_KEY=SEAL_KEY)) as home:
         assert "Sessions restored: 5. Unfinished: 4." in succeed(home, "restore", folder / "database.dump")

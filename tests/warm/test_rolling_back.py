@@ -18,6 +18,7 @@ from sessions.models import Session
 from tests.support.pages import signed_in
 from tests.support.sessions import pause_of, reaches
 
+pytestmark = pytest.mark.long
 UNDONE = []
 either_way = pytest.mark.parametrize("most", [10, 0], ids=["warm", "replayed"])
 

@@ -70,6 +70,7 @@ def test_a_backlog_does_not_starve_another_queue(installation, workflow):
     assert taken(worker, "s").index("s-other") <= 1
 
 
+@pytest.mark.long
 def test_it_goes_on_after_the_database_crashes(installation, workflow, caplog):
     worker = consumer(installation, 2, workflow)
     installation.stop_postgres(crash=True)
