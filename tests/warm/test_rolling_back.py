@@ -15,6 +15,7 @@ from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
 from sessions.journal import snapshot
 from sessions.models import Session
+from sessions.privacy.masking import MASK
 from tests.support.pages import signed_in
 from tests.support.sessions import pause_of, reaches
 
@@ -254,3 +255,51 @@ def test_it_is_replayed_once_a_child_has_been_forked(worker):
     fork(SYSTEM, child_of(parent, 0).id, 1)
     assert one.turn(child_of(parent, 2)) and one.turn(parent)
     assert not one.keeps(parent)
+
+
+@cp.effect(idempotent=True, approval=True)
+def give_back(payment):
+    UNDONE.append(payment)
+
+
+@cp.effect(idempotent=True, approval=True, undo=give_back)
+def charge(card, cents):
+    return {"card": card, "cents": cents}
+
+
+@cp.workflow
+def paid_leg(n, source):
+    charge(source, 100 + n)
+
+
+@cp.workflow(sensitive=["card"])
+def paid_trip(card):
+    for n in range(2):
+        cp.spawn(paid_leg, n, card).result()
+
+
+@either_way
+def test_an_undo_gets_what_was_approved_and_no_page_shows_a_masked_value(worker, most):
+    one, card = worker(paid_trip, paid_leg, most=most), "4000-1234-5678"
+    parent = one.start(card=card)
+    for n in range(2):
+        decide(SYSTEM, pause_of(child_of(parent, n)).id, "approve", value={"cents": 50 + n})
+        one.settle()
+    rollback(SYSTEM, reaches(parent, "completed").id)
+    one.settle()
+    browser = signed_in(add_user(SYSTEM, "olga", "operator"))
+    control.cancel(SYSTEM, child_of(parent, 1).id)
+    one.settle()
+    undo = pause_of(child_of(parent, 0))
+    paths = [f"/pauses/{undo.id}/", f"/sessions/{parent.id}/rollback/", f"/sessions/{undo.session_id}/"]
+    shown = [browser.get(path).text for path in paths]
+    assert [(MASK in text, card in text) for text in shown] == [(True, False)] * 3
+    decide(SYSTEM, undo.id, "approve")
+    one.settle()
+    assert [{"card": card, "cents": 50}] == UNDONE
+    assert str(child_of(parent, 1).id) in pause_of(parent).message
+    rollback(SYSTEM, child_of(parent, 1).id)
+    one.settle()
+    decide(SYSTEM, pause_of(child_of(parent, 1)).id, "approve")
+    one.settle()
+    assert [{"card": card, "cents": cents} for cents in (50, 51)] == UNDONE
