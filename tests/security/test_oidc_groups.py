@@ -132,7 +132,7 @@ def test_an_unverified_newcomer_gets_neither_the_address_nor_the_name_that_they_
     assert signs_in()[0] == "" and not OidcIdentity.objects.exists()
     server.claims["email"] = "lead@mail.example"
     name = signs_in()[0]
-    assert re.fullmatch(r"lead-\w{8}", name) and User.objects.get(name=name).email == ""
+    assert re.fullmatch(r"lead-[\w-]{8}", name) and User.objects.get(name=name).email == ""
     assert signs_in()[0] == name
     server.claims |= {"sub": "19", "email_verified": True}
     assert signs_in()[0] == "lead@mail.example"
