@@ -188,11 +188,13 @@ bench-workspace: install ## Save and restore trees of 4,000 and 40,000 files; AR
 
 # Environments
 
-.venv/.runtime: pyproject.toml uv.lock | $(UV)
+PROJECT := pyproject.toml native/build.py native/speedups.c
+
+.venv/.runtime: $(PROJECT) uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --no-dev --compile-bytecode --python $(or $(PYTHON),3.11)
 	@touch $@
 
-.venv/.development: pyproject.toml uv.lock | $(UV)
+.venv/.development: $(PROJECT) uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --all-extras --compile-bytecode --python $(or $(PYTHON),3.11)
 	@touch $@ .venv/.runtime
 
@@ -200,14 +202,14 @@ bench-workspace: install ## Save and restore trees of 4,000 and 40,000 files; AR
 	UV_PROJECT_ENVIRONMENT=.tools/docs $(UV) sync --quiet --frozen --only-group docs --python $(or $(PYTHON),3.11)
 	@touch $@
 
-.tools/crewai/.ready: tests/integrations/crewai.txt pyproject.toml | $(UV)
+.tools/crewai/.ready: tests/integrations/crewai.txt $(PROJECT) | $(UV)
 	$(UV) venv --quiet --allow-existing --python ">=3.11,<3.14" .tools/crewai
 	$(UV) pip install --quiet --python .tools/crewai/bin/python -e . -r $<
 	@touch $@
 
 # Django 6 needs Python 3.12 or later: pyenv's, or else one that uv finds or fetches.
 NEWER_PYTHON ?= $(firstword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[23].*/bin/python) >=3.12)
-.tools/django6/.ready: pyproject.toml uv.lock | $(UV)
+.tools/django6/.ready: $(PROJECT) uv.lock | $(UV)
 	$(UV) venv --quiet --clear --python "$(NEWER_PYTHON)" .tools/django6
 	$(UV) pip install --quiet --compile-bytecode --python .tools/django6/bin/python -e ".[anthropic]" "django>=6" \
 		hypothesis pytest pytest-django pytest-timeout pytest-xdist

@@ -2,12 +2,9 @@
 
 import hashlib
 import json
-import operator
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import compress as select
-from itertools import count
 from typing import Any, NamedTuple
 
 from controlplane.contract.values import blobs
@@ -21,7 +18,7 @@ from controlplane.contract.values.codec import (
     leaf_size,
     untag,
 )
-from controlplane.contract.values.objects import copied
+from controlplane.contract.values.copies import Copies, common
 from controlplane.contract.values.places import Places
 
 _SHARED_FROM = 1024
@@ -41,7 +38,7 @@ class _List:
     texts: list[str] = field(default_factory=list)
     ends: list[int] = field(default_factory=list)  # where each item ends in the list's text
     sizes: list[int] = field(default_factory=list)  # the running total towards the size limit
-    copies: list[Any] = field(default_factory=list)  # of leading items, to spot a change without encoding
+    copies: Copies = field(default_factory=Copies)
     hasher: Any = None  # has read all but the closing bracket
 
 
@@ -58,28 +55,6 @@ _ReadTexts = dict[int, _ReadText]
 
 def _reference(name: str) -> str:
     return f'{{"$":"ref","v":"{name}"}}'
-
-
-def _begins_with(items: list[Any], known: list[Any]) -> bool:
-    """`known` borrows the new items, since a slice of the others would touch each of them twice more."""
-    length = len(known)
-    known += items[length:]
-    try:
-        return items == known
-    finally:
-        del known[length:]
-
-
-def _common(first: list[Any], second: list[Any]) -> int:
-    """How many leading items are equal."""
-    try:
-        if not first or not second or first[0] != second[0]:
-            return 0
-        if _begins_with(first, second):
-            return len(second)
-        return next(select(count(), map(operator.ne, first, second)), min(len(first), len(second)))
-    except Exception:  # a stranger's __eq__; encoding will name the object
-        return 0
 
 
 class _Packer(Encoder):
@@ -112,7 +87,7 @@ class _Packer(Encoder):
         if depth > _REMEMBERED_DEPTH or type(value) is not list:
             return self.share(super().sequence(value, depth))
         start = self.size
-        earlier, kept = self._closest(value, lambda known: known.copies) if self._quick else (None, 0)
+        earlier, kept = self._closest(lambda known: known.copies.common(value)) if self._quick else (None, 0)
         if earlier:
             self._lists.remove(earlier)
             self.spend(earlier.sizes[kept - 1])
@@ -124,22 +99,23 @@ class _Packer(Encoder):
         if length < _SHARED_FROM:
             return f"[{','.join((earlier.texts[:kept] if earlier else []) + texts)}]"
         if not earlier:
-            earlier, kept = self._closest(texts, lambda known: known.texts)
+            earlier, kept = self._closest(lambda known: common(texts, known.texts))
             texts, sizes = texts[kept:], sizes[kept:]
             if earlier:
                 self._lists.remove(earlier)
         return self._extend(earlier or _List(), kept, value, texts, sizes)
 
-    def _closest(self, items: list[Any], of: Callable[[_List], list[Any]]) -> tuple[_List | None, int]:
+    def _closest(self, shares: Callable[[_List], int]) -> tuple[_List | None, int]:
         best, most = None, 0
         for known in self._lists:
-            if len(known.texts) > most and (shared := _common(items, of(known))) > most:
+            if len(known.texts) > most and (shared := shares(known)) > most:
                 best, most = known, shared
         return best, most
 
     def _extend(self, known: _List, kept: int, value: list[Any], texts: list[str], sizes: list[int]) -> str:
         if kept == 0 or kept < len(known.texts):
-            del known.texts[kept:], known.ends[kept:], known.sizes[kept:], known.copies[kept:]
+            del known.texts[kept:], known.ends[kept:], known.sizes[kept:]
+            known.copies.keep(kept)
             known.hasher = hashlib.sha256(("[" + ",".join(known.texts)).encode() if kept else b"")
         base, keep = (known.digest, known.ends[-1]) if kept else ("", 0)
         tail = ("," if kept else "[") + ",".join(texts) if texts else ""
@@ -154,7 +130,7 @@ class _Packer(Encoder):
             end += len(text) + 1
             known.ends.append(end)
         if self._quick:
-            known.copies += _copy(value[len(known.copies) :])
+            known.copies.catch_up(value)
         self._lists.insert(0, known)
         del self._lists[_REMEMBERED_LISTS:]
         return self._refer(known.digest, tail + "]", base, keep)
@@ -174,16 +150,6 @@ class _PlacingPacker(_Packer):
 
     def _with_notes(self, value: Any, notes: Mapping[str, Any], depth: int) -> str:
         return super()._with_notes(self.places.stored(value) if type(value) is str else value, notes, depth)
-
-
-def _copy(value: Any) -> Any:
-    """A deep copy that shares strings, so that comparing it with the original is mostly by identity."""
-    kind = type(value)
-    if kind is str or kind is int or value is None:
-        return value
-    if kind is dict:
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if kind is list else copied(value)
 
 
 def _short(value: Any) -> bool:
