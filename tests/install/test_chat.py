@@ -12,10 +12,10 @@ import httpx
 import pytest
 
 import controlplane as cp
-from tests.install.test_install import install, uv
+from tests.install.test_install import install, uv, wheel
 from tests.support.chat import ANSWER, ASKED, DONE, support
 from tests.support.embedded import Home, part
-from tests.support.installation import ROOT, Process, answers, free_port
+from tests.support.installation import Process, answers, free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -24,8 +24,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 def home():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        uv("build", "--wheel", "--out-dir", folder, ROOT)
-        program = install(folder, Path(sys.executable).resolve(), f"{next(folder.glob('*.whl'))}[anthropic]")
+        python = Path(sys.executable).resolve()
+        program = install(folder, python, f"{wheel(folder, python)}[anthropic]")
         uv("pip", "install", "--python", folder / "venv", "fastapi")
         with closing(Home(folder, program)) as home:
             home.environment.pop("PYTHONPATH", None)

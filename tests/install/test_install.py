@@ -39,6 +39,17 @@ def install(folder, python, source):
     return [folder / "venv/bin/controlplane"]
 
 
+def wheel(folder, python):
+    uv("build", "--wheel", "--python", python, "--out-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def has_compiled_part(folder):
+    code = "from controlplane.contract.values.copies import untouched; print(bool(untouched))"
+    said = subprocess.check_output([folder / "venv/bin/python", "-I", "-c", code], text=True)
+    return said == "True\n"
+
+
 def python_3_13():
     versions = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser() / "versions"
     return next(versions.glob("3.13.*/bin/python"), "3.13")  # uv finds or fetches any other.
@@ -66,12 +77,11 @@ def tour(home):
 
 
 def test_from_a_wheel_as_an_ordinary_user(folder):
-    uv("build", "--wheel", "--out-dir", folder, ROOT)
     python, options = Path(sys.executable).resolve(), {}
     if account := binaries.account():
         python = python if binaries.is_public(python) else "/usr/bin/python3"
         options = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
-    program = install(folder, python, next(folder.glob("*.whl")))
+    program = install(folder, python, wheel(folder, python))
     with closing(Home(folder, program, HOME=str(folder))) as home:
         home.options |= options
         if account:
@@ -83,4 +93,14 @@ def test_from_a_git_url_on_python_3_13(folder):
     if not (ROOT / ".git").exists():
         unavailable("Needs a git checkout.")
     with closing(Home(folder, install(folder, python_3_13(), f"git+{ROOT.as_uri()}"))) as home:
+        assert has_compiled_part(folder)
+        tour(home)
+
+
+def test_without_a_compiler_the_wheel_fits_any_python(folder, monkeypatch):
+    monkeypatch.setenv("CC", str(folder / "missing"))
+    built = wheel(folder, sys.executable)
+    assert built.name.endswith("-py3-none-any.whl")
+    with closing(Home(folder, install(folder, python_3_13(), built))) as home:
+        assert not has_compiled_part(folder)
         tour(home)

@@ -10,9 +10,9 @@ import httpx
 import pytest
 
 import controlplane as cp
-from tests.install.test_install import install, python_3_13, uv
+from tests.install.test_install import install, python_3_13, wheel
 from tests.support.embedded import Home, part
-from tests.support.installation import ROOT, Process, free_port
+from tests.support.installation import Process, free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -21,8 +21,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 def home():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        uv("build", "--wheel", "--out-dir", folder, ROOT)
-        program = install(folder, python_3_13(), next(folder.glob("*.whl")))
+        program = install(folder, python_3_13(), wheel(folder, python_3_13()))
         with closing(
             Home(folder, program, DJANGO_SETTINGS_MODULE="controlplane.examples.returns.settings")
         ) as home:

@@ -42,6 +42,7 @@ def conversation():
 def copies_of(items):
     made = Copies()
     made.catch_up(items)
+    assert made.common(items) == len(items)  # which notes the dicts' versions
     return made
 
 
@@ -67,6 +68,46 @@ def test_a_change_is_found_wherever_it_lies(either, change):
     for at in range(10):
         known = copies_of(history := conversation())
         CHANGES[change](history[at])
+        assert known.common(history) == at
+
+
+FLAT_CHANGES = {
+    "assigned": lambda m: m.__setitem__("role", "system"),
+    "updated": lambda m: m.update(role="system"),
+    "merged": lambda m: m.__ior__({"role": "system"}),
+    "initialised again": lambda m: m.__init__(role="system"),
+    "renamed": lambda m: m.setdefault("words", m.popitem()[1]),
+    "emptied and filled": lambda m: m.clear() or m.update({"role": "system", "text": "other"}),
+}
+
+
+@pytest.mark.parametrize("change", FLAT_CHANGES)
+def test_a_change_that_keeps_a_flat_dicts_size_is_found(either, change):
+    known = copies_of(history := [{"role": "user", "text": f"message {n}"} for n in range(10)])
+    FLAT_CHANGES[change](history[7])
+    assert known.common(history) == known.common(history) == 7
+
+
+@pytest.mark.parametrize("own_dict", [False, True])
+def test_a_change_made_through_an_attribute_is_found(either, own_dict):
+    class Message:
+        pass
+
+    message = Message()
+    if own_dict:
+        message.__dict__ = {}
+    for n in range(200):  # often enough for the interpreter to specialise the assignments
+        message.text = "first"
+        known = copies_of(history := ["before", vars(message)])
+        message.text = f"change {n}"
+        assert known.common(history) == 1
+
+
+def test_a_new_dict_at_the_address_of_an_old_one_is_a_change(either):
+    known = copies_of(history := [{"n": n} for n in range(10)])
+    for at in reversed(range(10)):
+        history[at] = None
+        history[at] = {"n": -1}
         assert known.common(history) == at
 
 
@@ -149,9 +190,9 @@ def test_an_untouched_conversation_needs_no_comparing_in_python(untouched, monke
 
 def test_the_compiled_part_stays_within_its_outline_and_keeps_no_reference(untouched):
     item = {"key": (inner := [object()])}
-    outline = array("Q", [1 << 2 | 1, id("key"), 1 << 2 | 3, id(inner[0])])
+    outline = array("Q", [1 << 2 | 1, 0, id("key"), 1 << 2 | 3, id(inner[0])])
     held = [sys.getrefcount(part) for part in (item, inner, inner[0])]
-    assert [untouched([item, item], memoryview(outline)[:n]) for n in range(5)] == [0, 0, 0, 0, 1]
+    assert [untouched([item, item], memoryview(outline)[:n]) for n in range(6)] == [0, 0, 0, 0, 0, 1]
     assert [sys.getrefcount(part) for part in (item, inner, inner[0])] == held
     inner[0] = inner
     assert untouched([inner], array("Q", [1 << 2 | 3]) * 1_000_000) == 0

@@ -81,7 +81,7 @@ def _copy(value: Any) -> Any:
 def _draw(value: Any, outline: "array[int]") -> None:
     kind = type(value)
     if kind is dict:
-        outline.append(len(value) << 2 | _DICT)
+        outline.extend((len(value) << 2 | _DICT, 0))
         for key, item in value.items():
             outline.append(id(key))
             _draw(item, outline)

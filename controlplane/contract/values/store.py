@@ -211,7 +211,8 @@ class Store:
             return None
         if self.places:
             text = self.places.real_json(text)
-        return (self._decoder if '"$"' in text else _UNTAGGED).raw_decode(text)[0]
+        tagged = text[:1] != '"' and '"$"' in text  # a long string need not be searched
+        return (self._decoder if tagged else _UNTAGGED).raw_decode(text)[0]
 
     def pack_facts(self, facts: dict[str, Any]) -> dict[str, Any]:
         """Facts fit for `jsonb`: short scalars stay as they are, for SQL to read; the rest is packed."""
