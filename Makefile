@@ -189,13 +189,15 @@ bench-workspace: install ## Save and restore trees of 4,000 and 40,000 files; AR
 # Environments
 
 PROJECT := pyproject.toml native/build.py native/speedups.c
+# Builds afresh, since uv's cache would give a module that was compiled for another Python.
+SYNC := $(UV) sync --frozen --inexact --compile-bytecode --reinstall-package controlplane
 
 .venv/.runtime: $(PROJECT) uv.lock | $(UV)
-	$(UV) sync --frozen --inexact --no-dev --compile-bytecode --python $(or $(PYTHON),3.11)
+	$(SYNC) --no-dev --python $(or $(PYTHON),3.11)
 	@touch $@
 
 .venv/.development: $(PROJECT) uv.lock | $(UV)
-	$(UV) sync --frozen --inexact --all-extras --compile-bytecode --python $(or $(PYTHON),3.11)
+	$(SYNC) --all-extras --python $(or $(PYTHON),3.11)
 	@touch $@ .venv/.runtime
 
 .tools/docs/.ready: pyproject.toml uv.lock | $(UV)

@@ -1,5 +1,5 @@
 /* Compares a list with an outline of what it held before. controlplane/contract/values/copies.py
- * writes the outlines, and gets the same answers from Python's `==` where this is not built.
+ * writes the outlines, and compares with Python's `==` from wherever this stops.
  *
  * An outline is a row of words:
  *   a list         `size << 2 | LIST`, then its items

@@ -88,6 +88,13 @@ def test_a_change_that_keeps_a_flat_dicts_size_is_found(either, change):
     assert known.common(history) == known.common(history) == 7
 
 
+@pytest.mark.parametrize("inner", [[1], {0: 1}])
+def test_a_change_inside_a_dicts_only_container_is_found(either, inner):
+    known = copies_of(history := ["before", {"inner": deepcopy(inner)}])
+    history[1]["inner"][0] = 2
+    assert known.common(history) == 1
+
+
 @pytest.mark.parametrize("own_dict", [False, True])
 def test_a_change_made_through_an_attribute_is_found(either, own_dict):
     class Message:
@@ -186,6 +193,16 @@ def test_an_untouched_conversation_needs_no_comparing_in_python(untouched, monke
     known.catch_up(history)
     monkeypatch.delattr(copies, "common")
     assert known.common([*history, "new"]) == 10
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="Its dicts have no version.")
+def test_a_flat_dict_is_read_only_once(untouched):
+    item = {"key": None}
+    outline = array("Q", [1 << 2 | 1, 0, id("key"), id(None)])
+    assert untouched([item], outline) == 1
+    outline[3] = id(True)
+    assert untouched([item], outline) == 1
+    assert untouched([item.copy()], outline) == 0
 
 
 def test_the_compiled_part_stays_within_its_outline_and_keeps_no_reference(untouched):
