@@ -17,7 +17,7 @@ _DICT, _LIST = 1, 3  # native/speedups.c says what an outline is
 
 
 class Copies:
-    """Deep copies of a list's leading items."""
+    """Deep copies of a list's leading items. They share its strings, so comparing is mostly by identity."""
 
     def __init__(self) -> None:
         self._items: list[Any] = []  # they hold whatever the outline has the address of
@@ -26,7 +26,7 @@ class Copies:
 
     def catch_up(self, items: list[Any]) -> None:
         """Copies those past the ones that it has."""
-        for item in map(_copy, items[len(self._items) :]):
+        for item in map(copied, items[len(self._items) :]):
             self._items.append(item)
             if untouched:
                 self._starts.append(len(self._outline))
@@ -66,16 +66,6 @@ def _begins_with(items: list[Any], known: list[Any]) -> bool:
         return items == known
     finally:
         del known[length:]
-
-
-def _copy(value: Any) -> Any:
-    """A deep copy that shares strings, so that comparing it with the original is mostly by identity."""
-    kind = type(value)
-    if kind is str or kind is int or value is None:
-        return value
-    if kind is dict:
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if kind is list else copied(value)
 
 
 def _draw(value: Any, outline: "array[int]") -> None:
