@@ -14,7 +14,7 @@ from sessions.lifecycle import sharing, transitions
 from sessions.lifecycle.interruptions import interrupt
 from sessions.lifecycle.lineage import lock_family, wake_askers
 from sessions.lifecycle.pauses import open_pause
-from sessions.models import Session
+from sessions.models import Session, Workflow
 from sessions.rules import stops
 
 
@@ -80,13 +80,11 @@ def end(claim: Claim, ending: Ending) -> None:
 
 def _give_turn(session: Session) -> None:
     """Under a concurrency limit, wake the session that has waited longest."""
-    limited = Session.objects.filter(
-        workflow=session.workflow_id,
-        workflow__concurrency__isnull=False,
-        workflow__remote=False,
-        state=State.QUEUED,
-    )
-    free = limited.select_for_update(no_key=True, skip_locked=True, of=["self"])
+    # Asked apart: joined with the sessions, it has PostgreSQL read every queued one even without a limit.
+    if not Workflow.objects.filter(name=session.workflow_id, remote=False).exclude(concurrency=None).exists():
+        return
+    queued = Session.objects.filter(workflow=session.workflow_id, state=State.QUEUED)
+    free = queued.select_for_update(no_key=True, skip_locked=True)
     if waiting := free.order_by("woken_at").values_list("id", flat=True).first():
         Session.objects.filter(id=waiting).update(woken_at=Now())
         transitions.send_wakeup(waiting, session.workflow_id)
