@@ -14,8 +14,11 @@ from typing import Any
 from celery import bootsteps
 from celery.worker import consumer, state
 
+from sessions.journal import batches
+
 BATCH = 16
 HAND_BACK_AFTER = 0.25
+GATHERING = 0.03  # the longest that a free thread waits for others to come free
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +46,10 @@ class Consumer(consumer.Consumer):
         Consumer.running = self
         self.on_ready()
         while self.blueprint.state == bootsteps.RUN:  # type: ignore[attr-defined]
+            was_full = self.free_threads() <= 0
             self.await_free_thread()
+            if was_full:
+                self.gather_threads()
             if self.connection.transport.driver_type == "pgmq":
                 self.task_consumer.qos(prefetch_count=min(self.free_threads(), BATCH))
             with contextlib.suppress(TimeoutError):
@@ -79,6 +85,17 @@ class Consumer(consumer.Consumer):
             time.sleep(0.002 if busy_for < HAND_BACK_AFTER else 0.02)
         if cancelled:
             self.task_consumer.consume()
+
+    def gather_threads(self) -> None:
+        """While most sessions here only wait for their writes, one more would not get any of them further.
+
+        Those that begin together share their statements, and that does.
+        """
+        until = time.monotonic() + GATHERING
+        while self.free_threads() < BATCH and time.monotonic() < until:
+            if not 0 < len(state.reserved_requests) <= 2 * batches.under_way():
+                break
+            time.sleep(0.002)
 
     def call_soon_ack(self, *acknowledgement: object) -> None:
         """`receive` has acknowledged already, in the one thread that may use the connection."""

@@ -15,11 +15,17 @@ log = logging.getLogger(__name__)
 # The write on its way may be waiting for a locked row, which is no reason to hold up other sessions.
 PATIENCE = 0.05
 LARGEST = 100
+LARGEST_ITEM = 16_384  # of a write's blobs or a result, which a batch has to send as escaped text
 GATHERING = 0.003  # the longest that a batch waits to fill
 
 # In all lanes: the writes whose threads have yet to go on, and those of them that have their answer.
 _unfinished: set[object] = set()
 _answered: set[object] = set()
+
+
+def under_way() -> int:
+    """How many threads are in the middle of a write."""
+    return len(_unfinished)
 
 
 class _Waiter(Generic[T]):

@@ -41,20 +41,17 @@ from sessions.journal import (
     remembering,
     ruled,
     snapshot,
-    wire,
+    turns,
     writes,
 )
 from sessions.lifecycle import changes, transitions
 from sessions.lifecycle.interruptions import interrupt
-from sessions.lifecycle.recovery import SUSPECT_AFTER
 from sessions.models import LateResult
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 MAX_PARTIAL = 100_000
-_COMPLETE = wire.Function.named("complete_plainly", 4)
-_CLAIM = wire.Function.named("claim_in_family", 5)
 # A locked row is being written by its driver, which keeps its claim as a heartbeat would.
 _HEARTBEAT = """
     WITH held AS (
@@ -176,8 +173,7 @@ class SqlJournal:
         self._persist(outages.mark, target, up)
 
     def _claim(self, claim: Claim, since: Bookmark | None) -> tuple[Snapshot, Bookmark] | None:
-        terms = (claim.session, claim.token, self.worker, settings.LEASE_SECONDS, SUSPECT_AFTER)
-        if not (answer := wire.call(_CLAIM, [str(term).encode() for term in terms])):
+        if not (answer := turns.claim(claim, self.worker)):
             return None
         changes.announce_committed(claim.session)
         loaded, bookmark = snapshot.load_rest(Claim(str(UUID(claim.session)), claim.token), answer[1:], since)
@@ -223,10 +219,9 @@ class SqlJournal:
 
 def _end(claim: Claim, ending: Ending) -> None:
     if ending.state == State.COMPLETED and not ending.restart and ending.result and "\0" not in ending.result:
-        terms = (claim.session, claim.token, ending.result, f'{{"result":"{digest(ending.result)}"}}')
+        terms = turns.Completing.of(claim, ending.result)
         # A child's end waits for its parent's lock, so it keeps off the connections that all steps share.
-        plainly = wire.call(_COMPLETE, [term.encode() for term in terms]) == b"t"
-        if plainly or _query("SELECT complete_child(%s, %s, %s, %s)", list(terms))[0][0]:
+        if turns.complete(terms) or _query("SELECT complete_child(%s, %s, %s, %s)", list(terms))[0][0]:
             return changes.announce_committed(claim.session)
     return releases.end(claim, ending)
 

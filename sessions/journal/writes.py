@@ -17,7 +17,7 @@ from controlplane.contract.words import UNDO, WITHDRAWN, Kind, Reason, Status, S
 from sessions import models
 from sessions.actors import ENGINE
 from sessions.journal import precedents, rates, ruled, wire
-from sessions.journal.batches import Batches
+from sessions.journal.batches import LARGEST_ITEM, Batches
 from sessions.lifecycle import sharing, transitions
 from sessions.lifecycle.interruptions import interrupt
 from sessions.lifecycle.lineage import lock_family
@@ -42,7 +42,6 @@ _COUNT_WAKEUP = wire.Function(
 )
 _ACTING = frozenset({Kind.EFFECT, Kind.SPAWN})
 _VETOES = (b"stopped", b"withheld")
-_LARGEST_IN_A_BATCH = 16_384  # bytes of blobs, which a batch has to send as text
 
 # A write as JSON of the SQL type `checkpoint_write`, and the data of its blobs.
 Record = tuple[bytes, bytes]
@@ -68,7 +67,7 @@ def write_plainly(
     claim: Claim, write: Write, begin: bool, judged: bool = False, ruling: ruled.Record | None = None
 ) -> Stop | bytes | None:
     record = _record(claim, write, begin, judged, ruling)
-    if ruling or len(record[1]) > _LARGEST_IN_A_BATCH:
+    if ruling or len(record[1]) > LARGEST_ITEM:
         return _stop(claim, _write_one(record))
     return _stop(claim, (_DURABLE if write.checkpoint.audited else _UNFLUSHED).send(record))
 

@@ -10,7 +10,8 @@ from sessions.models import Session
 EVERY = 1.0
 WHEN = [Session.objects.filter(state=State.QUEUED)]
 
-# A stalled or frozen worker offers no room.
+# A stalled or frozen worker offers no room. As a join, `due` may be worked out anew for each queued session,
+# since after a burst the statistics still say that there are none.
 _REPEAT = """
     WITH running AS (
         SELECT worker_id, workflow_id, count(*) AS sessions FROM agent_sessions_session
@@ -34,8 +35,9 @@ _REPEAT = """
         ) oldest WHERE oldest.woken_at < now() - interval '2 seconds'
     )
     UPDATE agent_sessions_session SET woken_at = now()
-    WHERE id IN (SELECT id FROM agent_sessions_session WHERE id IN (SELECT id FROM due) AND state = 'queued'
-                 FOR NO KEY UPDATE SKIP LOCKED)
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM agent_sessions_session WHERE id = ANY(ARRAY(SELECT id FROM due)) AND state = 'queued'
+        FOR NO KEY UPDATE SKIP LOCKED))
     RETURNING id, workflow_id
 """
 

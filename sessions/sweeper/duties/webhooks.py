@@ -28,12 +28,12 @@ _calling: defaultdict[str, set[str]] = defaultdict(set)
 # The first call is due at once. Each later one waits as long as the session has: 5 s to 5 minutes.
 _DUE = """
     UPDATE agent_sessions_session SET woken_at = clock_timestamp()
-    WHERE id IN (
+    WHERE id = ANY(ARRAY(
         SELECT id FROM agent_sessions_session
         WHERE state = 'queued' AND workflow_id = %s AND (
             woken_at <= queued_at
             OR woken_at + least(greatest(woken_at - queued_at, '5 seconds'), '5 minutes') < now())
-        ORDER BY queued_at LIMIT %s FOR NO KEY UPDATE SKIP LOCKED)
+        ORDER BY queued_at LIMIT %s FOR NO KEY UPDATE SKIP LOCKED))
     RETURNING id::text
 """
 
