@@ -84,7 +84,8 @@ class Bench:
         rows = Session.objects.filter(state=state, **which)
         wait_until(lambda: rows.count() == count, f"{count} to be {state}", timeout=1800, interval=interval)
 
-    def bulk(self, count):
+    def act(self, count):
+        """Each action's name, with how long it took for one session and for `count` new ones."""
         from django.db import transaction
 
         from controlplane.contract.words import Reason
@@ -99,7 +100,6 @@ class Bench:
                 transitions.update(session, state="paused")
                 return open_pause(session, question("/step#1", Reason.ERROR, "It failed."), position=1).id
 
-        print(f"{'':28}{'one':>13}{count:>14,}")
         few, many, note = self.waiting(21), self.waiting(count), "The bank is down"
         alone = {
             "pause": control.pause,
@@ -113,8 +113,20 @@ class Bench:
             one = statistics.median(timed(action, self.day, id, note=note) for id in subjects)
             began = time.perf_counter()
             outcome = bulk.apply(self.day, name, many, owner="night" * (name == "reassign"), note=note)
-            show(name, one, time.perf_counter() - began, count / 10)
+            yield name, (one, time.perf_counter() - began)
             assert outcome.changed == count, outcome.refused
+
+    def bulk(self, count, rounds):
+        """The middle round and the worst, since the machine's speed may change between one and many."""
+        times = defaultdict(list)
+        for _ in range(rounds):
+            for name, pair in self.act(count):
+                times[name].append(pair)
+        print(f"{'':28}{'one':>13}{count:>14,}")
+        for name, pairs in times.items():
+            pairs.sort(key=lambda pair: pair[1] / pair[0])
+            show(name, *pairs[rounds // 2], count / 10)
+            show("  its worst round", *pairs[-1], count / 10)
 
     def family(self, count):
         """How long each action took, and the parent that completed."""
@@ -214,14 +226,14 @@ def main():
     parser.add_argument("--only", choices=CASES, action="append")
     parser.add_argument("--sessions", type=int, default=1000, help="in a bulk action, at most 1,000")
     parser.add_argument("--children", type=int, default=2000, help="compared with a tenth as many")
-    parser.add_argument("--rounds", type=int, default=3, help="of the children")
+    parser.add_argument("--rounds", type=int, default=3, help="of the bulk actions and the children")
     parser.add_argument("--handed-over", type=int, default=3000)
     given = parser.parse_args()
     with scratch_installation() as server:
         bench = Bench(server.home)
         collect_in_short_pauses()  # as the web process does, where people ask for these actions
         cases = {
-            "bulk": partial(bench.bulk, given.sessions),
+            "bulk": partial(bench.bulk, given.sessions, given.rounds),
             "children": partial(bench.children, given.children, given.rounds),
             "hand-over": partial(bench.hand_over, given.handed_over),
         }
