@@ -19,8 +19,18 @@ from sessions.journal import batches
 BATCH = 16
 HAND_BACK_AFTER = 0.25
 GATHERING = 0.03  # the longest that a free thread waits for others to come free
+SHORT_TURN = 0.15  # one that has run for longer is not expected to end soon
 
 logger = logging.getLogger(__name__)
+
+
+def _is_worth_waiting() -> bool:
+    """If some turn may end soon, and the database is what holds the turns up."""
+    turns: list[Any] = list(state.requests.values())
+    if not turns or len(turns) > 2 * batches.under_way():
+        return False
+    began = turns[-1].time_start
+    return not began or began > time.time() - SHORT_TURN
 
 
 class Consumer(consumer.Consumer):
@@ -87,14 +97,9 @@ class Consumer(consumer.Consumer):
             self.task_consumer.consume()
 
     def gather_threads(self) -> None:
-        """While most sessions here only wait for their writes, one more would not get any of them further.
-
-        Those that begin together share their statements, and that does.
-        """
+        """Wait for short turns to end, since sessions that begin together share their statements."""
         until = time.monotonic() + GATHERING
-        while self.free_threads() < BATCH and time.monotonic() < until:
-            if not 0 < len(state.reserved_requests) <= 2 * batches.under_way():
-                break
+        while self.free_threads() < BATCH and time.monotonic() < until and _is_worth_waiting():
             time.sleep(0.002)
 
     def call_soon_ack(self, *acknowledgement: object) -> None:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from django.conf import settings
-from django.db import Error, connection
+from django.db import connection
 
 from controlplane import config
 from controlplane.contract import replays
@@ -29,11 +29,11 @@ from controlplane.sdk.warm import MOST_WARM
 from controlplane.sdk.warm.sessions import WarmSessions
 from controlplane.worker import broker
 from controlplane.worker.neighbours import Neighbours
+from controlplane.worker.order import Order
 from controlplane.worker.presence import Presence
 from sessions.actions.register import register
 from sessions.actors import SYSTEM
 from sessions.journal import SqlJournal
-from sessions.lifecycle.priority import first_queued
 from sessions.sweeper import Sweeper
 
 log = logging.getLogger(__name__)
@@ -56,6 +56,7 @@ class WorkerProcess:
             conninfo=config.conninfo(config.database()),  # the way of our own writes, and cut off with them
         )
         self.leases.slots = concurrency
+        self.order = Order(host.workflows, lambda: {claim.session for claim in list(self.leases.lost)})
         self._replace: Callable[[], NoReturn] | None = None
 
     def serve(
@@ -98,17 +99,8 @@ class WorkerProcess:
 
     def _use_wakeup(self, session: str) -> None:
         # A wake-up stands for one turn. If another session takes it, that one's own is left for this one.
-        any(map(self._take_turn, [*self._preferred(), session]))
-
-    def _preferred(self) -> list[str]:
-        if len({workflow.priority for workflow in self.host.workflows.values()}) < 2:
-            return []
-        try:
-            return first_queued(self.host.workflows, besides=[claim.session for claim in self.leases.held()])
-        except Error:  # the claim waits for the database
-            return []
-        finally:
-            connection.close()
+        if not self.order.give_turn(self._take_turn):
+            self._take_turn(session)
 
     def _take_turn(self, session: str) -> bool:
         """False if the session could not be claimed."""

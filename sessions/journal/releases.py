@@ -17,6 +17,8 @@ from sessions.lifecycle.pauses import open_pause
 from sessions.models import Session, Workflow
 from sessions.rules import stops
 
+_UNCLAIMABLE = 10  # how many may head a queue without being able to run, such as suspects of a crash
+
 
 @transaction.atomic
 def suspend(claim: Claim, suspension: Suspension) -> bool:
@@ -81,10 +83,13 @@ def end(claim: Claim, ending: Ending) -> None:
 def _give_turn(session: Session) -> None:
     """Under a concurrency limit, wake the session that has waited longest."""
     # Asked apart: joined with the sessions, it has PostgreSQL read every queued one even without a limit.
-    if not Workflow.objects.filter(name=session.workflow_id, remote=False).exclude(concurrency=None).exists():
+    served = Workflow.objects.filter(name=session.workflow_id, remote=False)
+    if (limit := served.values_list("concurrency", flat=True).first()) is None:
         return
-    queued = Session.objects.filter(workflow=session.workflow_id, state=State.QUEUED)
-    free = queued.select_for_update(no_key=True, skip_locked=True)
+    # Each of the other places may have had one of them woken already.
+    oldest = Session.objects.filter(workflow=session.workflow_id, state=State.QUEUED).order_by("queued_at")
+    head = list(oldest.values_list("id", flat=True)[: min(limit, 100) + _UNCLAIMABLE])
+    free = Session.objects.filter(id__in=head).select_for_update(no_key=True, skip_locked=True)
     if waiting := free.order_by("woken_at").values_list("id", flat=True).first():
         Session.objects.filter(id=waiting).update(woken_at=Now())
         transitions.send_wakeup(waiting, session.workflow_id)

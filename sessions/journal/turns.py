@@ -14,6 +14,7 @@ from sessions.lifecycle.recovery import SUSPECT_AFTER
 
 _CLAIM = wire.Function.named("claim_in_family", 5)
 _CLAIM_MANY = wire.Function.named("claim_sessions", 5)
+_COMPLETE = wire.Function.named("complete_plainly", 4)
 _COMPLETE_MANY = wire.Function.named("complete_sessions", 3)
 _REFUSED = b"-"  # an empty answer would have it sent again
 
@@ -43,7 +44,7 @@ def claim(claim: Claim, worker: int) -> bytes | None:
 
 
 def complete(ending: Completing) -> bool:
-    """False if it changed nothing, since the session is locked or something else hangs on its end."""
+    """False if it changed nothing, since something else hangs on the session's end."""
     send = _complete_one if len(ending.result) > LARGEST_ITEM else _ENDS.send
     return send(ending) == b"t"
 
@@ -58,13 +59,14 @@ def _claim_many(claims: list[_Claiming]) -> list[bytes]:
 
 
 def _complete_one(ending: Completing) -> bytes:
-    return _complete_many([ending])[0]
+    return wire.call(_COMPLETE, [term.encode() for term in ending])
 
 
 def _complete_many(endings: list[Completing]) -> list[bytes]:
     sessions, tokens = _array(one.session for one in endings), _array(one.token for one in endings)
     texts = to_json([(one.result, one.details) for one in endings])
-    return [bytes([letter]) for letter in wire.call(_COMPLETE_MANY, [sessions, tokens, texts])]
+    letters = wire.call(_COMPLETE_MANY, [sessions, tokens, texts]).decode()
+    return [b"t" if letter == "t" else b"" for letter in letters]
 
 
 def _array(items: Iterable[object]) -> bytes:

@@ -11,6 +11,7 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.RunSQL([(SQL / "facts.sql").read_text()], migrations.RunSQL.noop),
         migrations.RunSQL(
             [(SQL / "turns.sql").read_text()], "DROP FUNCTION claim_sessions, complete_sessions"
         ),

@@ -26,6 +26,8 @@ from tests.ownership.team import Team
 class Desk(Team):
     def __init__(self):
         super().__init__()
+        self.workflow("limited", concurrency=5)
+        self.workflow("in_line", exclusive="customer")
         self.worker = Worker.objects.create(name="worker").id
         self.journal = SqlJournal(self.worker, patient=False)
 
@@ -34,8 +36,8 @@ class Desk(Team):
         Session.objects.filter(id=session.id).update(**fields)
         return turns._Claiming(str(session.id), str(uuid.uuid4()), self.worker, 30.0)
 
-    def running(self, workflow="refund_ticket", **fields):
-        claim = Claim(*self.queued(workflow)[:2])
+    def running(self, workflow="refund_ticket", input=None, **fields):
+        claim = Claim(*self.queued(workflow, input)[:2])
         assert self.journal.claim(claim)
         Session.objects.filter(id=claim.session).update(**fields)
         return claim
@@ -89,8 +91,6 @@ def test_a_batch_says_whose_family_has_a_fork(desk):
 
 
 def test_a_batch_claims_none_that_needs_a_closer_look(desk, lock):
-    desk.workflow("limited", concurrency=5)
-    desk.workflow("in_line", exclusive="customer")
     passed_over = [
         locked := desk.queued(),
         desk.queued(state=State.PAUSED),
@@ -155,7 +155,6 @@ def test_each_in_a_batch_completes_with_its_own_result(desk):
 
 
 def test_a_batch_completes_none_whose_end_is_eventful(desk, lock):
-    desk.workflow("limited", concurrency=5)
     passed_over = [
         locked := desk.running(),
         paused := desk.running(),
@@ -166,6 +165,7 @@ def test_a_batch_completes_none_whose_end_is_eventful(desk, lock):
         desk.running(interrupted=True),
         desk.running(parent=locked.session),
         desk.running("limited"),
+        desk.running("in_line", {"customer": "ada"}),
         Claim(desk.running().session, locked.token),
     ]
     pause(SYSTEM, paused.session)
@@ -177,7 +177,7 @@ def test_a_batch_completes_none_whose_end_is_eventful(desk, lock):
     )
     before, good = [*map(stored, passed_over)], desk.running()
     lock(locked)
-    assert complete(*passed_over, good, good) == [b"f"] * len(passed_over) + [b"t", b"f"]
+    assert complete(*passed_over, good, good) == [b""] * len(passed_over) + [b"t", b""]
     assert [*map(stored, passed_over)] == before
 
 

@@ -1,4 +1,4 @@
-"""A burst of queued sessions, which PostgreSQL's statistics know nothing of, makes no statement quadratic."""
+"""How much is read during a burst of sessions, which PostgreSQL's statistics know nothing of."""
 
 import uuid
 from contextlib import contextmanager
@@ -7,16 +7,17 @@ import pytest
 from django.db import connection, transaction
 
 from controlplane.contract.protocol import Claim, Suspension
+from sessions.actions import bulk
 from sessions.actions.start import Entry, start_all
 from sessions.journal import SqlJournal, turns, wire
 from sessions.lifecycle import transitions
-from sessions.models import Session, Worker
+from sessions.models import Session, Signal, Worker, Workflow
 from sessions.sweeper.duties import wakeups
 from tests.ownership.team import Team, backdate
 
 BACKLOG = 300
 _READ = """
-    SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'agent_sessions_session'
+    SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables WHERE relname ~ '^agent_sessions'
 """
 
 
@@ -50,16 +51,37 @@ def test_repeating_wakeups_reads_the_backlog_once_or_twice(worker, monkeypatch):
     assert len(sent) == 12
 
 
-def test_going_to_sleep_reads_none_of_it(worker):
-    journal, (claim,) = SqlJournal(worker, patient=False), claims(1)
-    loaded = journal.claim(claim)
-    with reading_at_most(10):
-        assert journal.suspend(claim, Suspension(loaded.wakeups))
+@pytest.mark.parametrize("limit", [None, 3])
+def test_going_to_sleep_reads_no_more_than_its_head(worker, limit, monkeypatch):
+    Workflow.objects.update(concurrency=limit)
+    journal, batch = SqlJournal(worker, patient=False), claims(2)
+    loaded = [*map(journal.claim, batch)]
+    monkeypatch.setattr(transitions, "send_wakeups", (sent := []).extend)
+    with reading_at_most(100):
+        assert all(journal.suspend(one.claim, Suspension(one.wakeups)) for one in loaded)
+    assert len(set(sent)) == (2 if limit else 0)
 
 
-def test_a_batch_of_claims_or_ends_reads_only_its_own_sessions(worker, monkeypatch):
-    batch = claims(5)
+@pytest.mark.parametrize("analyzed", [False, True])
+def test_a_batch_reads_only_its_own_sessions_by_plans_made_on_empty_tables(
+    transactional_db, analyzed, monkeypatch
+):
+    team, worker = Team(), Worker.objects.create(name="worker").id
     monkeypatch.setattr(wire, "call", wire.call_in_transaction)
-    with reading_at_most(50):
-        assert all(turns._claim_many([turns._Claiming(one.session, one.token, worker, 30) for one in batch]))
-        assert turns._complete_many([turns.Completing.of(one, "1") for one in batch]) == [b"t"] * 5
+
+    def turn(sessions):
+        batch = [Claim(str(session.id), str(uuid.uuid4())) for session in sessions]
+        with reading_at_most(80):
+            assert all(turns._claim_many([turns._Claiming(c.session, c.token, worker, 30) for c in batch]))
+            assert turns._complete_many([turns.Completing.of(c, "1") for c in batch]) == [b"t"] * 3
+
+    sessions = [team.session() for _ in range(6)]
+    with connection.cursor() as cursor:
+        cursor.execute("VACUUM ANALYZE" if analyzed else "SELECT")
+        cursor.execute("DISCARD PLANS")
+    turn(sessions[:3])
+    others = [session for session, _ in start_all(team.lead, "refund_ticket", [Entry("", {})] * BACKLOG)]
+    Signal.objects.bulk_create(Signal(session=session, name="go", value="1") for session in others)
+    bulk.apply(team.lead, "pause", [session.id for session in others])
+    Session.objects.filter(state="paused").update(state="queued")
+    turn(sessions[3:])

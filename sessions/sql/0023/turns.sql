@@ -1,5 +1,5 @@
--- Each of these keeps one plan, which may be made while the tables are empty. `|| ''` and `OFFSET 0` leave it
--- no way to the rows but by their ids. If a session is named twice, the first counts.
+-- Each of these keeps one plan, which may be made while the tables are empty. `|| ''` and `num_nulls` keep it from
+-- walking a partial index, and `OFFSET 0` from joining a whole table. If a session is named twice, the first counts.
 
 -- Several uneventful claims in one statement. Each has a part in the answer: what `claim_in_family` would say, or
 -- nothing if it is left to that function, as when its session is locked, a suspect, early, or under a limit.
@@ -40,8 +40,8 @@ BEGIN
     RETURN array_to_string(v_answers, E'\x1e');
 END $$;
 
--- The commonest end: sessions complete, and nothing else hangs on that. `p_endings` has each one's result and the
--- details of its event. The answer has a letter for each: t, or f if it is locked or something does hang on its end.
+-- `complete_plainly` for several. `p_endings` has each one's result and the details of its event. The answer has a
+-- letter for each: t, or f if it is left to that function, as when it is locked or has a place in a line to give up.
 CREATE OR REPLACE FUNCTION complete_sessions(p_sessions uuid[], p_tokens uuid[], p_endings jsonb)
 RETURNS text LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
@@ -65,7 +65,9 @@ BEGIN
             token = NULL, worker_id = NULL, lease_until = NULL
         WHERE id = ANY(v_locked)
           AND (SELECT concurrency IS NULL FROM agent_sessions_workflow WHERE name = s.workflow_id)
-          AND NOT EXISTS (SELECT FROM agent_sessions_pause WHERE session_id = s.id AND closed_at IS NULL OFFSET 0)
+          AND NOT EXISTS (SELECT FROM agent_sessions_place WHERE session_id = s.id OFFSET 0)
+          AND NOT EXISTS (SELECT FROM agent_sessions_pause
+                          WHERE session_id = s.id AND num_nulls(closed_at) = 1 OFFSET 0)
           AND NOT EXISTS (SELECT FROM agent_sessions_checkpoint WHERE session_id = s.id
                           AND kind = 'effect' AND status IN ('running', 'unknown') OFFSET 0)
         RETURNING id, array_position(p_sessions, id) AS n
