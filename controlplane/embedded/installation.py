@@ -105,30 +105,35 @@ class Installation:
 
 @contextmanager
 def running(port: int) -> Iterator[Installation]:
-    """An installation with its database started. Ends quietly on Ctrl-C, with every process stopped."""
-    home = config.prepare_home()
+    """An installation with its database started. Ctrl-C stops every process, and ends this one quietly."""
     supervisor = Supervisor()
-    with ExitStack() as stack:
-        stack.enter_context(suppress(Interrupted))
-        supervisor.handle_signals()
-        stack.enter_context(_only_supervisor(home))
-        installation = Installation(supervisor, stack.enter_context(_listen(port)))
-        (home / "url").write_text(installation.url + "\n")
-        if config.is_embedded():
-            postgres = Postgres(home)
-            stack.callback(postgres.stop)
-            supervisor.add("PostgreSQL", postgres.start)
-        # Workers go first, since handing their sessions back takes the database.
-        stack.callback(supervisor.stop, installation.services, 10)
-        stack.enter_context(installation.after_workers)
-        stack.callback(supervisor.stop, installation.workers, config.seconds("DRAIN_SECONDS", 25) + 10)
+    with suppress(Interrupted), ExitStack() as stack:
         try:
-            yield installation
+            supervisor.handle_signals()
+            yield _set_up(supervisor, port, stack)
         except (Interrupted, Exception):  # The code that it struck may have made another error of it.
             if not supervisor.interrupted:
                 raise
             with suppress(OSError):  # The terminal may be gone.
                 print("\nStopping. Steps in progress may finish; Ctrl-C again stops at once.", flush=True)
+    if supervisor.interrupted:
+        raise SystemExit(0)  # It may have come before there was an installation to give.
+
+
+def _set_up(supervisor: Supervisor, port: int, stack: ExitStack) -> Installation:
+    home = config.prepare_home()
+    stack.enter_context(_only_supervisor(home))
+    installation = Installation(supervisor, stack.enter_context(_listen(port)))
+    (home / "url").write_text(installation.url + "\n")
+    if config.is_embedded():
+        postgres = Postgres(home)
+        stack.callback(postgres.stop)
+        supervisor.add("PostgreSQL", postgres.start)
+    # Workers go first, since handing their sessions back takes the database.
+    stack.callback(supervisor.stop, installation.services, 10)
+    stack.enter_context(installation.after_workers)
+    stack.callback(supervisor.stop, installation.workers, config.seconds("DRAIN_SECONDS", 25) + 10)
+    return installation
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Ctrl-C while `up` is still starting, at moments that an import marks."""
+"""Ctrl-C while `up` is still starting, at moments that an import or a new process marks."""
 
 import signal
 import sys
@@ -23,30 +23,33 @@ class Descriptor:  # Python 3.11 wraps what it raises
 def define():
     type("_", (), {"a": Descriptor()})
 
-module, how = sys.argv.pop(1), sys.argv.pop(1)
+moment, how = sys.argv.pop(1), sys.argv.pop(1)
 
-def on_import(event, arguments):
-    if event == "import" and arguments[0] == module:
+def watch(event, arguments):
+    if event in ("import", "subprocess.Popen") and str(arguments[0]).split("/")[-1] == moment:
         {"plainly": interrupt, "lost": Finalizer, "wrapped": define}[how]()
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-sys.addaudithook(on_import)
+sys.addaudithook(watch)
 runpy.run_module("controlplane", run_name="__main__")
 """
 
 
 @pytest.mark.parametrize(
-    ("module", "how", "code"),
+    ("moment", "how", "code"),
     [
         ("click", "plainly", -signal.SIGINT),
         ("controlplane.embedded.installation", "plainly", 1),
+        ("initdb", "plainly", 0),
+        ("initdb", "wrapped", 0),
+        ("postgres", "plainly", 0),
         ("django.db.models", "lost", 0),
         ("django.db.models", "wrapped", 0),
     ],
 )
-def test_it_ends_without_a_traceback(tmp_path_factory, module, how, code):
-    (folder := tmp_path_factory.getbasetemp() / "early").mkdir(exist_ok=True)
-    home = Home(folder, (sys.executable, "-P", "-c", PROGRAM, module, how))
+def test_it_ends_without_a_traceback(tmp_path_factory, moment, how, code):
+    (folder := tmp_path_factory.getbasetemp() / f"early-{moment == 'initdb'}").mkdir(exist_ok=True)
+    home = Home(folder, (sys.executable, "-P", "-c", PROGRAM, moment, how))
     try:
         up = home.start("up", "--port", home.port)
         assert (up.wait(120), "Traceback" in up.output) == (code, False), up.output
