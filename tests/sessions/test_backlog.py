@@ -62,9 +62,9 @@ def test_going_to_sleep_reads_no_more_than_its_head(worker, limit, monkeypatch):
     assert len(set(sent)) == (2 if limit else 0)
 
 
-@pytest.mark.parametrize("analyzed", [False, True])
+@pytest.mark.parametrize(("analyzed", "earlier"), [(False, 1), (True, 1), (True, BACKLOG)])
 def test_a_batch_reads_only_its_own_sessions_by_plans_made_on_empty_tables(
-    transactional_db, analyzed, monkeypatch
+    transactional_db, analyzed, earlier, monkeypatch
 ):
     team, worker = Team(), Worker.objects.create(name="worker").id
     monkeypatch.setattr(wire, "call", wire.call_in_transaction)
@@ -76,6 +76,7 @@ def test_a_batch_reads_only_its_own_sessions_by_plans_made_on_empty_tables(
             assert turns._complete_many([turns.Completing.of(c, "1") for c in batch]) == [b"t"] * 3
 
     sessions = [team.session() for _ in range(6)]
+    start_all(team.lead, "refund_ticket", [Entry("", {})] * earlier)
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE" if analyzed else "SELECT")
         cursor.execute("DISCARD PLANS")
