@@ -180,11 +180,12 @@ def consume(
     concurrency: int,
     on_ready: Callable[[], object],
     lost_threads: Callable[[], int] = lambda: 0,
+    writes: Callable[[], int] = lambda: 0,
 ) -> None:
     """Run DRIVE tasks in threads until `stop_consuming`, then wait for them. Handles no signals."""
     from controlplane.worker.consumer import Consumer
 
-    Consumer.lost_threads = staticmethod(lost_threads)
+    Consumer.lost_threads, Consumer.writes = staticmethod(lost_threads), staticmethod(writes)
     queues = [queue_for(workflow) for workflow in workflows]
     if queues and (conninfo := postgres_conninfo()):
         # The consumer waits for a database that is away, and another worker may be making the same queue.

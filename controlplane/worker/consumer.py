@@ -14,8 +14,6 @@ from typing import Any
 from celery import bootsteps
 from celery.worker import consumer, state
 
-from sessions.journal import batches
-
 BATCH = 16
 HAND_BACK_AFTER = 0.25
 GATHERING = 0.03  # the longest that a free thread waits for others to come free
@@ -24,10 +22,10 @@ SHORT_TURN = 0.15  # one that has run for longer is not expected to end soon
 logger = logging.getLogger(__name__)
 
 
-def _is_worth_waiting() -> bool:
+def _is_worth_waiting(writes: int) -> bool:
     """If some turn may end soon, and the database is what holds the turns up."""
     turns: list[Any] = list(state.requests.values())
-    if not turns or len(turns) > 2 * batches.under_way():
+    if not turns or len(turns) > 2 * writes:
         return False
     began = turns[-1].time_start
     return not began or began > time.time() - SHORT_TURN
@@ -36,6 +34,7 @@ def _is_worth_waiting() -> bool:
 class Consumer(consumer.Consumer):
     last_poll = time.monotonic()
     lost_threads: Callable[[], int] = staticmethod(lambda: 0)
+    writes: Callable[[], int] = staticmethod(lambda: 0)  # how many are under way
     running: "Consumer | None" = None
     _lent = 0  # places that `slot` holds
     _admitting = threading.Lock()
@@ -99,7 +98,7 @@ class Consumer(consumer.Consumer):
     def gather_threads(self) -> None:
         """Wait for short turns to end, since sessions that begin together share their statements."""
         until = time.monotonic() + GATHERING
-        while self.free_threads() < BATCH and time.monotonic() < until and _is_worth_waiting():
+        while self.free_threads() < BATCH and time.monotonic() < until and _is_worth_waiting(self.writes()):
             time.sleep(0.002)
 
     def call_soon_ack(self, *acknowledgement: object) -> None:

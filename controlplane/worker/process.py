@@ -33,7 +33,7 @@ from controlplane.worker.order import Order
 from controlplane.worker.presence import Presence
 from sessions.actions.register import register
 from sessions.actors import SYSTEM
-from sessions.journal import SqlJournal
+from sessions.journal import SqlJournal, batches
 from sessions.sweeper import Sweeper
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,9 @@ class WorkerProcess:
                 gc.set_threshold(20_000)  # a replay makes many objects and next to no garbage
                 on_ready()
 
-        broker.consume(self.host.workflows, self.concurrency, ready, lambda: len(self.leases.lost))
+        broker.consume(
+            self.host.workflows, self.concurrency, ready, lambda: len(self.leases.lost), batches.under_way
+        )
         if not self.host.draining():
             sys.exit("The worker stopped taking work for no known reason.")
         threading.Event().wait()  # `_drain` ends the process

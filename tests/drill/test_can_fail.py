@@ -44,6 +44,7 @@ def test_with_fencing(drill, tmp_path):
 def test_without_fencing(drill, tmp_path):
     source = without(
         tmp_path / "source",
+        ("sessions/sql/*/*.sql", " AND token = p_tokens[array_position(p_sessions, id)]", ""),
         ("sessions/sql/*/*.sql", " AND token = p_token", ""),
         ("sessions/sql/*/*.sql", " AND token = w.token", ""),
         ("sessions/journal/*.py", "if str(session.token) != claim.token:", "if False:"),

@@ -46,7 +46,7 @@ def test_it_waits_for_more_free_threads_only_while_short_turns_are_writing(
     monkeypatch.setattr(consumer, "time", clock)
     monkeypatch.setattr(consumer.state, "requests", worker.requests)
     monkeypatch.setattr(consumer.state, "reserved_requests", worker.requests)
-    monkeypatch.setattr(consumer.batches, "_unfinished", set(range(writing)))
+    worker.writes = lambda: writing
     for name in ("running", "last_poll"):
         monkeypatch.setattr(Consumer, name, getattr(Consumer, name))
     worker.loop()
