@@ -89,7 +89,9 @@ def _give_turn(session: Session) -> None:
     # Each of the other places may have had one of them woken already.
     oldest = Session.objects.filter(workflow=session.workflow_id, state=State.QUEUED).order_by("queued_at")
     head = list(oldest.values_list("id", flat=True)[: min(limit, 100) + _UNCLAIMABLE])
-    free = Session.objects.filter(id__in=head).select_for_update(no_key=True, skip_locked=True)
+    # One may have been claimed since. `iexact` keeps the plan off the index of all queued sessions.
+    still_queued = Session.objects.filter(id__in=head, state__iexact=State.QUEUED)
+    free = still_queued.select_for_update(no_key=True, skip_locked=True)
     if waiting := free.order_by("woken_at").values_list("id", flat=True).first():
         Session.objects.filter(id=waiting).update(woken_at=Now())
         transitions.send_wakeup(waiting, session.workflow_id)

@@ -86,3 +86,22 @@ def test_a_batch_reads_only_its_own_sessions_by_plans_made_on_empty_tables(
     bulk.apply(team.lead, "pause", [session.id for session in others])
     Session.objects.filter(state="paused").update(state="queued")
     turn(sessions[3:])
+
+
+def test_a_turn_is_not_given_to_one_that_has_just_left_the_queue(worker, monkeypatch):
+    Workflow.objects.update(concurrency=3)
+    journal, (claim,) = SqlJournal(worker, patient=False), claims(1)
+    loaded = journal.claim(claim)
+    first = Session.objects.filter(id=Session.objects.filter(state="queued").first().id)
+    backdate(first, "queued_at", "woken_at", hours=1)
+    monkeypatch.setattr(transitions, "send_wakeups", (sent := []).extend)
+
+    def leave_before_the_lock(execute, sql, *rest):
+        if "SKIP LOCKED" in sql:
+            first.update(state="paused")
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(leave_before_the_lock):
+        assert journal.suspend(claim, Suspension(loaded.wakeups))
+    assert first.get().state == "paused"
+    assert [Session.objects.get(id=id).state for id, _ in sent] == ["queued"]
