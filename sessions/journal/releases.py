@@ -75,7 +75,7 @@ def end(claim: Claim, ending: Ending) -> None:
     elif not restart(session, ending.restart):
         transitions.update(session, state=State.PAUSED, crashes=0, **transitions.RELEASED)
         transitions.record(session, ENGINE, "session.suspended", state=State.PAUSED)
-    if session.rollback and session.ended:
+    if session.rollback and session.ended and sharing.is_forked(session):
         wake_askers(session.root)
     _give_turn(session)
 

@@ -41,6 +41,10 @@ _EVENTS = """
     FROM audit_event WHERE chain = %s AND number >= %s ORDER BY number
 """
 _SENT = "SELECT id, date_part('epoch', sent_at) FROM agent_sessions_signal WHERE id = ANY(%s::bigint[])"
+_DEATHS = """
+    SELECT id, date_part('epoch', stopped_at) FROM agent_sessions_worker
+    WHERE id = ANY(%s::integer[]) AND stopped_at IS NOT NULL AND NOT remote
+"""
 # A child stands as the latest session of its chain does, and is rolled back once the others are too.
 # If a cancel has ended that, the last column has the sessions that it left.
 _CHILDREN = """
@@ -77,14 +81,13 @@ def load(session_id: UUID | str, token: str = "") -> Snapshot:
 
 def load_rest(claim: Claim, facts: str | bytes, since: Bookmark | None = None) -> tuple[Snapshot, Bookmark]:
     """From what the SQL function `session_facts` gave. For `since`, see `SqlJournal.claim_since`."""
-    *head, overrides, inherited, pauses, signals, late, deaths, has_blobs, short = json.loads(facts)
+    *head, overrides, inherited, pauses, signals, late, _, has_blobs, short = json.loads(facts)
     session, snapshot = UUID(claim.session), Snapshot(claim, *head)
     snapshot.overrides = overrides
     snapshot.inherited = [Inherited(**entry | {"kind": Kind(entry["kind"])}) for entry in inherited]
     snapshot.decisions = [Decision(id, key, Reason(reason), *rest) for id, key, reason, *rest in pauses or ()]
     snapshot.signals = _signals(signals) if signals else []
     snapshot.late = [Late(*row) for row in late or ()]
-    snapshot.deaths = dict(deaths or ())
     if short and not since:
         steps, events = (part or [] for part in short)
         snapshot.checkpoints = [_checkpoint(row, row[12:]) for row in steps]
@@ -93,6 +96,7 @@ def load_rest(claim: Claim, facts: str | bytes, since: Bookmark | None = None) -
         snapshot.checkpoints = _checkpoints(session, since.position if since else 0)
         events = _rows(_EVENTS, session, since.event if since else 0)
     snapshot.blobs = [Blob(*row) for row in _rows(_BLOBS, session)] if has_blobs and not since else []
+    snapshot.deaths = _deaths(snapshot.checkpoints)
     _add_children(snapshot, session, since.children if since else ())
     snapshot.damage = damage_since(since, snapshot, events) if since else damage(snapshot, events)
     if snapshot.signals and not snapshot.damage:
@@ -118,6 +122,12 @@ def _signals(rows: list[Any]) -> list[Signal]:
     """Their times are not among the facts, whose shape older workers rely on."""
     sent = dict(_rows(_SENT, [row[0] for row in rows]))
     return [Signal(id, name, value, sent.get(id, 0.0)) for id, name, value in rows]
+
+
+def _deaths(steps: list[Checkpoint]) -> dict[int, float]:
+    attempts = (attempt for step in steps if step.status not in FINISHED for attempt in step.attempts)
+    workers = {attempt.get("worker") for attempt in attempts if "ended" not in attempt}
+    return dict(_rows(_DEATHS, [*workers])) if workers else {}
 
 
 def _stretch_waits(snapshot: Snapshot, events: list[Any]) -> None:

@@ -63,15 +63,19 @@ def reach_of_rollback(session: Session) -> tuple[list[UUID], set[UUID]]:
 
 def roll_back_child(parent: Session, child_id: str) -> None:
     """A fork may name its origin's children. Nothing may name a stranger, or a session above itself."""
-    if not parent.children.filter(id=child_id).exists():
+    # By its id alone, or PostgreSQL may look for it among all the parent's children.
+    named = Session.objects.only("parent", "chain").filter(id=child_id).first()
+    if named is None:
+        return
+    if named.parent_id != parent.id:
         parents = dict(Session.objects.filter(root=parent.root).values_list("id", "parent_id"))
         above = [parent.id]
         while elder := parents[above[-1]]:
             above.append(elder)
-        if UUID(child_id) not in parents.keys() - above:
+        if named.id not in parents.keys() - above:
             return
     # Of a chain, the newest goes first. The end of each one's rollback comes back here for the next.
-    links = chains.links(Session.objects.only("chain").get(id=child_id))
+    links = chains.links(named)
     left = links.exclude(rollback=True, cancel_requested=False, ended_at__isnull=False)
     child = transitions.lock(left.values_list("id", flat=True).last() or child_id)
     if child.successor and (newest := left.values_list("id", flat=True).last()):  # it may just have restarted

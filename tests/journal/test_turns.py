@@ -190,3 +190,15 @@ def test_an_end_waits_for_the_disk_and_a_claim_does_not(desk, monkeypatch):
         assert cursor.execute("SHOW synchronous_commit").fetchone() == ("on",)
         assert turns._claim_many([queued]) != [b""]
         assert cursor.execute("SHOW synchronous_commit").fetchone() == ("off",)
+
+
+def test_a_snapshot_says_when_the_workers_of_lost_attempts_stopped(desk):
+    claim, stopped = desk.running(), timezone.now()
+    dead, alive, remote, returned = (
+        Worker.objects.create(name="other", stopped_at=at, remote=remote).id
+        for at, remote in [(stopped, False), (None, False), (stopped, True), (stopped, False)]
+    )
+    attempts = [{"worker": returned, "ended": 2.0}, *({"worker": id} for id in (dead, alive, remote))]
+    step = Checkpoint(1, "read#1", "read", Kind.STEP, Status.RUNNING, "{}", 1.0, 1, attempts=attempts)
+    desk.journal.begin(claim, Write(step))
+    assert desk.journal.claim(claim).deaths == {dead: stopped.timestamp()}

@@ -1,10 +1,9 @@
 """How much is read during a burst of sessions, which PostgreSQL's statistics know nothing of."""
 
 import uuid
-from contextlib import contextmanager
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection
 
 from controlplane.contract.protocol import Claim, Suspension
 from sessions.actions import bulk
@@ -14,11 +13,9 @@ from sessions.lifecycle import transitions
 from sessions.models import Session, Signal, Worker, Workflow
 from sessions.sweeper.duties import wakeups
 from tests.ownership.team import Team, backdate
+from tests.support.reading import reading_at_most
 
 BACKLOG = 300
-_READ = """
-    SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables WHERE relname ~ '^agent_sessions'
-"""
 
 
 @pytest.fixture
@@ -29,14 +26,6 @@ def worker(transactional_db):
         cursor.execute("ANALYZE agent_sessions_session")
     Session.objects.update(state="queued")
     return Worker.objects.create(name="worker", workflows=["refund_ticket"], concurrency=12).id
-
-
-@contextmanager
-def reading_at_most(rows):
-    with transaction.atomic(), connection.cursor() as cursor:
-        (before,) = cursor.execute(_READ).fetchone()
-        yield
-        assert 0 < cursor.execute(_READ).fetchone()[0] - before <= rows
 
 
 def claims(count):

@@ -15,10 +15,7 @@ BEGIN
              FROM agent_sessions_signal WHERE session_id = s.id AND taken_by IS NULL),
             (SELECT json_agg(json_build_array(key, attempt, outcome, extract(epoch FROM at), result, error))
              FROM agent_sessions_lateresult WHERE session_id = s.id),
-            (SELECT json_agg(json_build_array(id, date_part('epoch', stopped_at)))
-             FROM agent_sessions_worker WHERE stopped_at IS NOT NULL AND NOT remote AND id = ANY(ARRAY(
-                SELECT (jsonb_array_elements(attempts)->>'worker')::integer FROM agent_sessions_checkpoint
-                WHERE session_id = s.id AND status NOT IN ('done', 'raised')))),
+            NULL,  -- older workers unpack the times of deaths from here, and can do without
             EXISTS (SELECT FROM agent_sessions_blob WHERE session_id = s.id),
             CASE WHEN steps <= 50 THEN json_build_array(
                 (SELECT json_agg(json_build_array(

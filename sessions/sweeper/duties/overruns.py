@@ -27,15 +27,16 @@ _ASKED = """
                       WHERE session_id = s.id AND kind = 'effect' AND status = 'running')
 """
 WHEN = [_ASKED]
-# A claim that came after the request runs no workflow: it only settles doubts and undoes.
+_ASKS = "action IN ('session.cancel_requested', 'session.rollback_requested')"
+_LAST = "ORDER BY number DESC LIMIT 1"  # from its end, since a chain may be long
 # The grace begins anew with whatever the holder records, such as the end of an effect.
+# A claim that came after the request runs no workflow: it only settles doubts and undoes.
 _OVERDUE = f"""
-    {_ASKED} AND (
-        SELECT max(number) FILTER (WHERE asks) > max(number) FILTER (WHERE action = 'session.claimed')
-               AND max(at) < now() - %(grace)s
-        FROM audit_event,
-             LATERAL (SELECT action IN ('session.cancel_requested', 'session.rollback_requested')) AS _(asks)
-        WHERE chain = s.id AND (asks OR actor = 'engine'))
+    {_ASKED} AND CASE
+        WHEN (SELECT at FROM audit_event WHERE chain = s.id AND ({_ASKS} OR actor = 'engine') {_LAST})
+             < now() - %(grace)s
+        THEN (SELECT {_ASKS} FROM audit_event
+              WHERE chain = s.id AND ({_ASKS} OR action = 'session.claimed') {_LAST}) END
 """
 
 
