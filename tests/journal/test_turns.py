@@ -202,3 +202,6 @@ def test_a_snapshot_says_when_the_workers_of_lost_attempts_stopped(desk):
     step = Checkpoint(1, "read#1", "read", Kind.STEP, Status.RUNNING, "{}", 1.0, 1, attempts=attempts)
     desk.journal.begin(claim, Write(step))
     assert desk.journal.claim(claim).deaths == {dead: stopped.timestamp()}
+    with connection.cursor() as cursor:  # as a worker of the first release claims
+        cursor.execute("SELECT claim_session(%s, %s, %s, 30, 2)", [claim.session, claim.token, desk.worker])
+        assert [dead, stopped.timestamp()] in json.loads(cursor.fetchone()[0])[12]

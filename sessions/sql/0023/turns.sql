@@ -11,7 +11,8 @@ SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off 
 DECLARE
     v_answers text[] := array_fill(''::text, ARRAY[cardinality(p_sessions)]);
     v_room integer := 1000000;
-    v_setting text;  -- an assignment skips the executor, which PERFORM would start
+    -- An assignment skips the executor, which PERFORM would start.
+    v_setting text := set_config('controlplane.without_deaths', 'on', true);
     taken record;
 BEGIN
     FOR taken IN
