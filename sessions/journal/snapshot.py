@@ -47,6 +47,7 @@ _DEATHS = """
 """
 # A child stands as the latest session of its chain does, and is rolled back once the others are too.
 # If a cancel has ended that, the last column has the sessions that it left.
+# Roots are compared as text, or PostgreSQL may read the whole family to find one child.
 _CHILDREN = """
     SELECT child.id::text, s.workflow_id, s.state,
         CASE WHEN child.id <> ALL(%s::uuid[]) THEN s.result END, s.error,
@@ -59,7 +60,7 @@ _CHILDREN = """
             FROM agent_sessions_session WHERE id = s.id OR chain = s.chain
             HAVING bool_and(ended_at IS NOT NULL) AND bool_or(rollback AND cancel_requested)) END
     FROM unnest(%s::uuid[]) AS child(id) JOIN agent_sessions_session s ON s.id = latest_session(child.id)
-    WHERE s.root = (SELECT root FROM agent_sessions_session WHERE id = %s)
+    WHERE s.root::text = (SELECT root::text FROM agent_sessions_session WHERE id = %s)
 """
 _KINDS = {kind.value: kind for kind in Kind}
 _STATUSES = {status.value: status for status in Status}

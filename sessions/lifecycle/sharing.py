@@ -92,7 +92,8 @@ def roll_back_predecessor(session: Session) -> None:
     """After a child's rollback has finished, if its parent waits for that of the whole chain."""
     if session.predecessor and session.parent_id:
         undos = Checkpoint.objects.filter(session=session.parent_id, kind=Kind.CHILD, key__startswith=UNDO)
-        if undos.filter(status=Status.PENDING, facts__child=str(session.chain)).exists():
+        awaiting = undos.filter(status=Status.PENDING, facts__child=str(session.chain))
+        if awaiting.order_by("-position").values("position").first():  # it is at the end of a long journal
             roll_back_child(transitions.lock(session.parent_id), str(session.chain))
 
 

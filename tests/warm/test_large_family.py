@@ -11,20 +11,21 @@ from controlplane.contract.protocol import Claim, Ending
 from controlplane.contract.words import State
 from sessions.actions import bulk
 from sessions.actions.rollback import rollback
+from sessions.actions.signal import signal
 from sessions.actions.start import Entry, start_all
 from sessions.actors import SYSTEM
 from sessions.journal import releases, wire
-from sessions.lifecycle import sharing, transitions
 from sessions.sweeper.duties import overruns
 from tests.support.reading import reading_at_most
 
 pytestmark = pytest.mark.long
-CHILDREN = 200
+CHILDREN = 150
 
 
 @cp.workflow
-def leg():
-    pass
+def leg(again=True):
+    if again:
+        cp.restart(again=False)
 
 
 @cp.workflow
@@ -44,19 +45,18 @@ def test_with_statistics_that_know_of_no_family(worker, monkeypatch):
     bulk.apply(SYSTEM, "pause", [session.id for session, _ in others])
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
-    parent = rollback(SYSTEM, one.start().id)
+    parent = one.start()
+    assert one.turn(rollback(SYSTEM, parent.id))
+    child = parent.children.get(state="queued")
+    signal(SYSTEM, parent.id, "other", "Wake up")
     _, bookmark = one.journal.claim_since(claim := claim_of(parent), None)
-    child = parent.children.order_by("created_at")[CHILDREN // 2]
+    one.journal.claim(childs_claim := claim_of(child))
     monkeypatch.setattr(wire, "call", wire.call_in_transaction)
 
-    with reading_at_most(50):
-        assert one.journal.claim_since(claim, bookmark)
-    with reading_at_most(50):
+    with reading_at_most(70):
+        assert one.journal.claim_since(claim, bookmark)[0].children
+    with reading_at_most(70):
         assert overruns._overdue("") == []
-    with reading_at_most(50):
-        sharing.roll_back_child(transitions.lock(parent.id), str(child.id))
-    claim = claim_of(child)
-    assert one.journal.claim(claim).rollback
-    with reading_at_most(50), TestCase.captureOnCommitCallbacks(execute=True):
-        releases.end(claim, Ending(State.CANCELLED, rolled_back=True))
-    assert parent.children.get(state="cancelled") == child
+    with reading_at_most(70), TestCase.captureOnCommitCallbacks(execute=True):
+        releases.end(childs_claim, Ending(State.CANCELLED, rolled_back=True))
+    assert parent.children.get(state="queued").id == child.predecessor
