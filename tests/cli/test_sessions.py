@@ -9,10 +9,12 @@ from controlplane.cli.typed import keyword_arguments
 from controlplane.contract.errors import Invalid
 from controlplane.contract.validation import check_schema
 from controlplane.contract.values import loads
-from controlplane.contract.words import Reason
+from controlplane.contract.words import Reason, State
 from controlplane.sdk.typed.signature import Signature
+from sessions.actions.rollback import rollback
 from sessions.actions.users import add_user
 from sessions.actors import SYSTEM
+from sessions.lifecycle import transitions
 from sessions.models import Pause, Session, Signal
 from sessions.queries.session_lists import SORTS
 from tests.support.api import ask, register_refund
@@ -94,6 +96,25 @@ def test_list_show_and_inbox_agree_and_cannot_steer_the_terminal():
     assert json.loads(run("show", session, "--json").stdout)["pauses"] == json.loads(
         run("inbox", "--json").stdout
     )
+
+
+@pytest.mark.parametrize(("cancelled", "word"), [(True, "cancelled"), (False, "finished")])
+def test_show_tells_of_a_rollback_and_of_a_step_that_it_stopped(cancelled, word):
+    session = Session.objects.get(id=start())
+    step = {"key": "read#1", "name": "read", "kind": "step", "status": "running", "arguments": "{}"}
+    session.checkpoints.create(position=1, started_at=session.created_at, **step)
+
+    def shown():
+        return " ".join(run("show", str(session.id)).stdout.split())
+
+    assert "rollback" not in shown() and "read step running" in shown()
+    rollback(SYSTEM, session.id)
+    assert "rollback under way" in shown()
+    if cancelled:
+        run("cancel", str(session.id))
+    else:
+        transitions.end(transitions.lock(session.id), SYSTEM, State.CANCELLED)
+    assert f"rollback {word}" in shown() and "read step stopped" in shown()
 
 
 def test_deciding_by_the_session_names_the_acting_user():

@@ -4,11 +4,12 @@ import click
 
 from controlplane.cli.options import json_option, reading, reading_option, session_id
 from controlplane.cli.output import print_fields, print_json, print_table, say, short
-from controlplane.contract.words import TO_READ
+from controlplane.contract.words import TO_READ, Status
 from controlplane.installation import join
 
 if TYPE_CHECKING:
-    from controlplane.api.shapes import PauseDetail
+    from controlplane.api.shapes import PauseDetail, StepDetail
+    from sessions.queries.sessions import ShownSession
 
 
 @click.command()
@@ -49,18 +50,30 @@ def command(session: str, step: int | None, all_steps: bool, as_json: bool) -> N
         print_json(detail)
     else:
         cancelling = detail.cancel_requested and not detail.ended_at
-        print_fields({**dict(detail), "pauses": None, "cancel_requested": cancelling or None})
+        asked = {"cancel_requested": cancelling or None, "rollback": _rollback(shown)}
+        print_fields({**dict(detail), "pauses": None, **asked})
         click.echo()
         print_table(
             ["step", "name", "kind", "status", "tries", "result"],
             [
-                (s.position, s.name, s.kind, s.status, len(s.attempts), s.result)
+                (s.position, s.name, s.kind, _status(s, shown), len(s.attempts), s.result)
                 for s in map(step_detail, list_steps(actor, shown)[:])
             ],
             empty="No steps yet.",
         )
         for pause in detail.pauses:
             _print_pause(pause)
+
+
+def _rollback(session: "ShownSession") -> str:
+    if not (row := session.row).rollback:
+        return ""
+    return "cancelled" if row.cancel_requested else "finished" if row.ended else "under way"
+
+
+def _status(step: "StepDetail", session: "ShownSession") -> str:
+    unfinished = step.status in (Status.PENDING, Status.RUNNING)
+    return "stopped" if unfinished and session.row.ended else step.status
 
 
 def _print_pause(pause: "PauseDetail") -> None:
