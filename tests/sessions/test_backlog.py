@@ -1,6 +1,7 @@
 """How much is read during a burst of sessions, which PostgreSQL's statistics know nothing of."""
 
 import uuid
+from collections import defaultdict
 
 import pytest
 from django.db import connection
@@ -10,10 +11,11 @@ from sessions.actions import bulk
 from sessions.actions.start import Entry, start_all
 from sessions.journal import SqlJournal, turns, wire
 from sessions.lifecycle import transitions
-from sessions.models import Session, Signal, Worker, Workflow
-from sessions.sweeper.duties import wakeups
+from sessions.models import Session, Signal, Webhook, Worker, Workflow
+from sessions.sweeper.duties import wakeups, webhooks
 from tests.ownership.team import Team, backdate
 from tests.support.reading import reading_at_most
+from tests.support.waiting import wait_until
 
 BACKLOG = 300
 
@@ -38,6 +40,18 @@ def test_repeating_wakeups_reads_the_backlog_once_or_twice(worker, monkeypatch):
     with reading_at_most(3 * BACKLOG):
         wakeups.run()
     assert len(sent) == 12
+
+
+def test_calling_a_webhook_reads_the_backlog_once_or_twice(worker, monkeypatch):
+    Workflow.objects.update(remote=True)
+    Webhook.objects.create(workflow_id="refund_ticket", url="http://127.0.0.1:9/", secret="unused")
+    backdate(Session.objects.all(), "woken_at", "queued_at", seconds=10)
+    called = []
+    monkeypatch.setattr(webhooks, "_call", lambda webhook, session, key: called.append(session))
+    monkeypatch.setattr(webhooks, "_calling", defaultdict(set))
+    with reading_at_most(3 * BACKLOG):
+        webhooks.run()
+    wait_until(lambda: len(set(called)) == webhooks.AT_ONCE, "the calls")
 
 
 @pytest.mark.parametrize("limit", [None, 3])
