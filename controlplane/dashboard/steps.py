@@ -134,10 +134,11 @@ class Step:
 
     @property
     def attempts(self) -> list[dict[str, Any]]:
+        silent = "It never answered" if self.session.ended else "No answer yet"
         return [
             {
                 **attempt,
-                "said": _OUTCOMES.get(attempt.get("outcome"), "No answer yet"),
+                "said": _OUTCOMES.get(attempt.get("outcome"), silent),
                 "error": self._shown.reader.text(attempt.get("error", "")),
                 "took": attempt["ended"] - attempt["started"] if "ended" in attempt else None,
             }

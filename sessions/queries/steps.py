@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
-from controlplane.contract.words import COMMITTED, UNRESOLVED, Kind, Reason, Status
+from controlplane.contract.words import COMMITTED, UNDO, UNRESOLVED, Kind, Reason, Status
 from sessions.actors import Actor
+from sessions.lifecycle.lineage import LEFT_ALONE
 from sessions.models import Checkpoint, Session
 from sessions.oversight.promises import PromiseState, promise_state
 from sessions.privacy.reader import Reader
@@ -116,6 +117,21 @@ def _latest(actor: Actor, session: ShownSession, most: int, **which: Any) -> Lat
     rows = step_rows(actor, session.row).filter(**which)
     found = list(rows.reverse()[:most])[::-1]
     return Latest(shown_steps(session, found), rows.count() - len(found))
+
+
+def rollback_progress(actor: Actor, session: Session) -> str:
+    """How many of its children a rollback has gone through. Empty if it has none."""
+    spawned = Q(kind=Kind.SPAWN, status__in=COMMITTED) & ~Q(facts__has_any_keys=[*LEFT_ALONE])
+    passed = Q(kind=Kind.CHILD, status=Status.DONE, key__startswith=UNDO)
+    found = step_rows(actor, session).aggregate(
+        all=Count("position", filter=spawned), passed=Count("position", filter=passed)
+    )
+    children = "child" if found["all"] == 1 else "children"
+    return f"{min(found.values()):,} of {found['all']:,} {children} done" if found["all"] else ""
+
+
+def has_children(actor: Actor, session: Session) -> bool:
+    return step_rows(actor, session).filter(kind=Kind.SPAWN, status__in=COMMITTED).exists()
 
 
 def last_output(actor: Actor, session: ShownSession) -> ShownStep | None:

@@ -16,6 +16,7 @@ from sessions.actors import SYSTEM
 from sessions.journal import snapshot
 from sessions.models import Session
 from sessions.privacy.masking import MASK
+from tests.support.cli import run
 from tests.support.pages import signed_in
 from tests.support.sessions import pause_of, reaches
 
@@ -237,6 +238,28 @@ def test_the_page_counts_what_a_finished_rollback_left_in_a_child(worker, erased
     one.settle()
     page = signed_in(add_user(SYSTEM, "olga", "operator")).get(f"/sessions/{parent.id}/rollback/")
     assert "Its rollback could not undo 1 effect" in page.text
+
+
+def test_the_pages_and_show_tell_how_far_it_is(worker):
+    one, browser = worker(trip, leg), signed_in(add_user(SYSTEM, "olga", "operator"))
+    parent = one.start(legs=4)
+    undo_the_last_leg(one, parent, 3)
+
+    def read(page=""):
+        return " ".join(browser.get(f"/sessions/{parent.id}/{page}").text.split())
+
+    assert "Its effects are being undone: 1 of 4 children done." in read()
+    assert "It is being rolled back: 1 undone, 4 to go" in read("rollback/")
+    assert "under way, 1 of 4 children done" in run("show", str(parent.id)).stdout
+    one.settle()
+    assert "Its rollback has ended." in read() and "children done" not in read()
+
+
+def test_a_parents_card_does_not_say_that_nothing_was_changed(worker):
+    parent, browser = worker(trip, leg).start(legs=1), signed_in(add_user(SYSTEM, "olga", "operator"))
+    page = browser.get(f"/sessions/{parent.id}/").text
+    assert "Nothing of its own." in page and "Nothing has been changed" not in page
+    assert "Nothing of its own." not in browser.get(f"/sessions/{parent.children.get().id}/").text
 
 
 def test_two_workers_take_turns(worker):

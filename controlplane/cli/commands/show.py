@@ -9,6 +9,7 @@ from controlplane.installation import join
 
 if TYPE_CHECKING:
     from controlplane.api.shapes import PauseDetail, StepDetail
+    from sessions.actors import Actor
     from sessions.queries.sessions import ShownSession
 
 
@@ -50,7 +51,7 @@ def command(session: str, step: int | None, all_steps: bool, as_json: bool) -> N
         print_json(detail)
     else:
         cancelling = detail.cancel_requested and not detail.ended_at
-        asked = {"cancel_requested": cancelling or None, "rollback": _rollback(shown)}
+        asked = {"cancel_requested": cancelling or None, "rollback": _rollback(actor, shown)}
         print_fields({**dict(detail), "pauses": None, **asked})
         click.echo()
         print_table(
@@ -65,10 +66,14 @@ def command(session: str, step: int | None, all_steps: bool, as_json: bool) -> N
             _print_pause(pause)
 
 
-def _rollback(session: "ShownSession") -> str:
+def _rollback(actor: "Actor", session: "ShownSession") -> str:
+    from sessions.queries.steps import rollback_progress
+
     if not (row := session.row).rollback:
         return ""
-    return "cancelled" if row.cancel_requested else "finished" if row.ended else "under way"
+    if row.cancel_requested or row.ended:
+        return "cancelled" if row.cancel_requested else "finished"
+    return ", ".join(filter(None, ["under way", rollback_progress(actor, row)]))
 
 
 def _status(step: "StepDetail", session: "ShownSession") -> str:

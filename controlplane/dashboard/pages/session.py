@@ -84,9 +84,12 @@ def session(request: Request, session_id: UUID) -> HttpResponse:
 def _overview(request: Request, shown: ShownSession) -> dict[str, Any]:
     actor = request.actor
     output = steps.last_output(actor, shown)
+    undoing = shown.row.rollback and not shown.row.ended
     return {
         "items": [waiting.item(pause) for pause in pauses_of(actor, shown, by_step=True)[:25]],
         "stall": stall_of(actor, shown.row),
+        "progress": undoing and steps.rollback_progress(actor, shown.row),
+        "has_children": steps.has_children(actor, shown.row),
         "committed": worded(steps.committed(actor, shown, _LISTED)),
         "unsettled": worded(steps.unsettled(actor, shown, _LISTED)),
         "promised": worded(steps.promised(actor, shown, _LISTED)),
