@@ -33,7 +33,11 @@ class Checkpoint(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["session", "key"], name="checkpoint_identity"),
+            # The condition always holds. It keeps PostgreSQL from looking for a position in this index,
+            # through all of a session's steps, when its statistics take that session for a short one.
+            models.UniqueConstraint(
+                fields=["session", "key"], condition=Q(key__isnull=False), name="checkpoint_keys"
+            ),
             one_of("checkpoint", "kind", Kind),
             one_of("checkpoint", "status", Status),
         ]
