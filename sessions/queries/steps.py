@@ -123,11 +123,14 @@ def rollback_progress(actor: Actor, session: Session) -> str:
     """How many of its children a rollback has gone through. Empty if it has none."""
     spawned = Q(kind=Kind.SPAWN, status__in=COMMITTED) & ~Q(facts__has_any_keys=[*LEFT_ALONE])
     passed = Q(kind=Kind.CHILD, status=Status.DONE, key__startswith=UNDO)
-    found = step_rows(actor, session).aggregate(
-        all=Count("position", filter=spawned), passed=Count("position", filter=passed)
-    )
-    children = "child" if found["all"] == 1 else "children"
-    return f"{min(found.values()):,} of {found['all']:,} {children} done" if found["all"] else ""
+    kinds = {"total": spawned, "passed": passed, "cancelled": passed & Q(facts__has_key="not_undone")}
+    counts = {name: Count("position", filter=kind) for name, kind in kinds.items()}
+    found = step_rows(actor, session).aggregate(**counts)
+    if not (total := found["total"]):
+        return ""
+    done = min(found["passed"] - found["cancelled"], total)
+    cancelled = f", {found['cancelled']:,} cancelled" if found["cancelled"] else ""
+    return f"{done:,} of {total:,} {'child' if total == 1 else 'children'} rolled back{cancelled}"
 
 
 def has_children(actor: Actor, session: Session) -> bool:

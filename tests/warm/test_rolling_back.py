@@ -242,17 +242,20 @@ def test_the_page_counts_what_a_finished_rollback_left_in_a_child(worker, erased
 
 def test_the_pages_and_show_tell_how_far_it_is(worker):
     one, browser = worker(trip, leg), signed_in(add_user(SYSTEM, "olga", "operator"))
-    parent = one.start(legs=4)
+    parent = one.start(legs=4, mails=True)
     undo_the_last_leg(one, parent, 3)
 
     def read(page=""):
         return " ".join(browser.get(f"/sessions/{parent.id}/{page}").text.split())
 
-    assert "Its effects are being undone: 1 of 4 children done." in read()
-    assert "It is being rolled back: 1 undone, 4 to go" in read("rollback/")
-    assert "under way, 1 of 4 children done" in run("show", str(parent.id)).stdout
+    assert "Its effects are being undone: 1 of 4 children rolled back." in read()
+    assert "It is being rolled back: 4 left to undo, 1 by hand" in read("rollback/")
+    assert "under way, 1 of 4 children rolled back" in run("show", str(parent.id)).stdout
+    control.cancel(SYSTEM, child_of(parent, 2).id)
     one.settle()
-    assert "Its rollback has ended." in read() and "children done" not in read()
+    assert "3 of 4 children rolled back, 1 cancelled." in read()
+    control.cancel(SYSTEM, parent.id)
+    assert "Its rollback was cancelled." in read() and "children rolled back" not in read()
 
 
 def test_a_parents_card_does_not_say_that_nothing_was_changed(worker):

@@ -93,7 +93,7 @@ def rollback_page(request: Request, session_id: UUID) -> HttpResponse:
     count = sum(effect.fate == "undo" for effect in preview.effects)
     page = paginate(request, preview.effects, 100)
     context = {"session": session, "preview": preview, "page": page, "form": form, "count": count}
-    context["undone"] = sum(effect.fate == "undone" for effect in preview.effects)
+    context["by_hand"] = sum(effect.fate == "by_hand" for effect in preview.effects)
     return render(request, "review/rollback.html", context)
 
 
