@@ -258,6 +258,13 @@ def test_the_pages_and_show_tell_how_far_it_is(worker):
     assert "Its rollback was cancelled." in read() and "children rolled back" not in read()
 
 
+def test_one_who_may_not_see_a_child_is_given_no_count(worker, monkeypatch):
+    parent = rollback(SYSTEM, worker(trip, leg).start(legs=1).id)
+    monkeypatch.setattr("sessions.actions.rollback.beyond_reach", lambda *terms: "A child is another team's.")
+    page = signed_in(add_user(SYSTEM, "olga", "operator")).get(f"/sessions/{parent.id}/rollback/").text
+    assert "It is being rolled back" in page and "left to undo" not in page
+
+
 def test_a_parents_card_does_not_say_that_nothing_was_changed(worker):
     parent, browser = worker(trip, leg).start(legs=1), signed_in(add_user(SYSTEM, "olga", "operator"))
     page = browser.get(f"/sessions/{parent.id}/").text
